@@ -1,0 +1,1 @@
+"""Stained slides to numbers on an ordinary CPU. For research, not diagnosis."""

@@ -1,0 +1,1 @@
+"""Color methods: functions of a pixel's color alone."""

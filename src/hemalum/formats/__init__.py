@@ -1,0 +1,1 @@
+"""Files other than slides: annotations, tables, models and results."""

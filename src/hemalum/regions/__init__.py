@@ -1,0 +1,1 @@
+"""Learners of tissue regions and cell types."""

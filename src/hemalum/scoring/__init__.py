@@ -1,0 +1,1 @@
+"""Nuclear marker scores and the checks on them."""

@@ -1,0 +1,1 @@
+"""Reading slides, finding their tissue and cutting them into tiles."""
