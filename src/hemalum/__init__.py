@@ -1,1 +1,34 @@
 """Stained slides to numbers on an ordinary CPU. For research, not diagnosis."""
+
+import importlib
+from typing import TYPE_CHECKING, Any
+
+__version__ = "0.1.0"
+
+# Each public name and its module. They load on first use, so that the command starts at once.
+_EXPORTS = {
+    "HemalumError": "errors",
+    "UsageError": "errors",
+    "open_slide": "slides.reader",
+    "load_model": "formats.models",
+    "save_model": "formats.models",
+}
+__all__ = ["__version__"]
+__all__ += _EXPORTS
+
+if TYPE_CHECKING:
+    from hemalum.errors import HemalumError as HemalumError
+    from hemalum.errors import UsageError as UsageError
+    from hemalum.formats.models import load_model as load_model
+    from hemalum.formats.models import save_model as save_model
+    from hemalum.slides.reader import open_slide as open_slide
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _EXPORTS:
+        raise AttributeError(f"module 'hemalum' has no attribute {name!r}")
+    return getattr(importlib.import_module(f"hemalum.{_EXPORTS[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return sorted(__all__)

@@ -1,0 +1,30 @@
+"""Stain separation, and telling stains from ink by their optical density.
+
+Ruifrok and Johnston, "Quantification of histochemical staining by color deconvolution",
+Anal Quant Cytol Histol 2001. The vectors are QuPath's defaults, so amounts compare with its own.
+"""
+
+import numpy as np
+
+from hemalum.arrays import Array, Mask
+
+
+def unit(vector: Array | tuple[float, ...]) -> Array:
+    """The vector, or each row, scaled to length 1."""
+    return np.asarray(vector) / np.maximum(np.linalg.norm(vector, axis=-1, keepdims=True), 1e-9)
+
+
+HEMATOXYLIN = unit((0.65, 0.70, 0.29))
+EOSIN = unit((0.216, 0.801, 0.558))
+DAB = unit((0.27, 0.57, 0.78))
+
+
+def separate_stains(density: Array, first: Array, second: Array) -> Array:
+    """Amounts `(..., 2)` of two stains, in optical density, that best explain `density`."""
+    return density @ np.linalg.pinv(np.stack([first, second])).astype(np.float32)
+
+
+def is_green_ink(red: Array, green: Array, blue: Array, *, scale: float = 1) -> Mask:
+    """Whether densities (times `scale`) pass more green than any mix of the three stains does."""
+    surplus = np.float32(0.4) * red + np.float32(0.59) * blue - green
+    return (surplus > 0.06 * scale) & (red > np.float32(1.2) * green)

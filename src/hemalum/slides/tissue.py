@@ -1,0 +1,130 @@
+"""Where the tissue is: the first part of every survey."""
+
+import math
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+
+from hemalum.arrays import RGB, Array, Box, Color, Mask
+from hemalum.color.density import density_table
+from hemalum.slides.glass import BLACK_LEVEL, black_padding, glass_color
+from hemalum.slides.ink import MILLI, find_ink
+from hemalum.slides.morphology import dilate, erode, fill_holes, square
+from hemalum.slides.reader import Slide
+
+NOMINAL_MPP = 0.5  # stands in for an unknown pixel size; nothing here is sensitive to it
+OVERVIEW_MPP = 4.0
+MAX_OVERVIEW_PIXELS = 16_000_000
+REACH_MICRONS = 24  # stained spots twice this far apart are one piece
+MAX_LUMEN_MICRONS2 = 500_000
+MAX_SPECK_MICRONS2 = 3_000
+
+
+@dataclass(frozen=True)
+class Tissue:
+    """A slide's glass color and its tissue, on an overview shrunk by `downsample`."""
+
+    glass: Color
+    overview: RGB
+    downsample: float
+    mask: Mask  # tissue with its lumens; no ink, dust, padding or outer glass
+    pieces: Array  # separate pieces numbered from 1 in reading order, 0 elsewhere
+    ink: Mask
+    padding: Mask  # cells that hold some black padding
+
+    def mask_in(self, box: Box, downsample: float = 1.0) -> Mask:
+        """The tissue mask for a box of the image shrunk by `downsample`."""
+        return self.enlarge(self.mask, box, downsample)
+
+    def touches(self, box: Box, downsample: float = 1.0) -> bool:
+        return bool(self.mask[self.cells(box, downsample).slices].any())
+
+    def piece_at(self, x: Array, y: Array) -> Array:
+        """The piece under each full-resolution point; 0 off the tissue."""
+        rows, columns = self.mask.shape
+        at = self._index(y, rows), self._index(x, columns)
+        return self.pieces[at] * self.mask[at]
+
+    def without_padding(self, rgb: RGB, box: Box, downsample: float = 1.0) -> RGB:
+        """The pixels read from `box`, with black padding turned to glass."""
+        if not self.padding[self.cells(box, downsample).slices].any():
+            return rgb
+        black = self.enlarge(self.padding, box, downsample) & (rgb.max(axis=2) <= 8 * BLACK_LEVEL)
+        return np.where(dilate(black, 1)[..., None], np.uint8(np.round(self.glass)), rgb)
+
+    def cells(self, box: Box, downsample: float = 1.0) -> Box:
+        """The overview pixels that a box overlaps."""
+        ratio = downsample / self.downsample
+        x, y = math.floor(box.x * ratio), math.floor(box.y * ratio)
+        cells = Box(x, y, math.ceil(box.right * ratio) - x, math.ceil(box.bottom * ratio) - y)
+        return cells.clipped(Box(0, 0, *self.mask.shape[::-1]))
+
+    def enlarge(self, plane: Array, box: Box, downsample: float = 1.0) -> Array:
+        """The values of an overview-sized plane at each pixel of a box."""
+        rows = self._index((np.arange(box.y, box.bottom) + 0.5) * downsample, plane.shape[0])
+        columns = self._index((np.arange(box.x, box.right) + 0.5) * downsample, plane.shape[1])
+        return plane[rows[0] : rows[-1] + 1].take(columns, axis=1).take(rows - rows[0], axis=0)
+
+    def _index(self, position: Array, size: int) -> Array:
+        return (position / self.downsample).astype(np.intp).clip(0, size - 1)
+
+
+def find_tissue(slide: Slide, *, mpp: float | None = None) -> Tissue:
+    """Survey a slide at about 4 µm per pixel. `mpp` stands in for the slide's own pixel size."""
+    mpp = mpp or slide.mpp or NOMINAL_MPP
+    # Averaging at least 4 x 4 pixels puts sensor noise below the palest tissue.
+    downsample = 2 ** max(2, round(math.log2(OVERVIEW_MPP / mpp)))
+    while slide.width * slide.height > MAX_OVERVIEW_PIXELS * downsample**2:
+        downsample *= 2
+    overview = slide.read(slide.bounds(downsample), downsample).copy()
+    # A last row or column that is partly outside the image would look like paler glass.
+    if slide.height % downsample and len(overview) > 1:
+        overview[-1] = overview[-2]
+    if slide.width % downsample and overview.shape[1] > 1:
+        overview[:, -1] = overview[:, -2]
+    return _tissue_of(overview, downsample, mpp * downsample)
+
+
+def _tissue_of(overview: RGB, downsample: float, mpp: float) -> Tissue:
+    padding = black_padding(overview, mpp)
+    glass = glass_color(overview, padding)
+    near_padding = dilate(padding, 1)
+    density = cv2.LUT(overview, (density_table(glass) * MILLI).astype(np.int16)[None])
+    density[near_padding] = 0
+    ink = find_ink(density, mpp)
+    density[ink] = 0
+    reach = max(1, round(REACH_MICRONS / mpp))
+    marked, stained = _marks(density, reach)
+    marked &= ~dilate(ink, 1)
+    around = _without_debris(dilate(marked, reach), marked, stained & marked, mpp)
+    body = fill_holes(erode(around, reach - 1), MAX_LUMEN_MICRONS2 / mpp**2) & ~padding
+    # Pieces are found before ink is cut out, so that a fleck of dye does not split one.
+    _, pieces = cv2.connectedComponents(dilate(body, 1).view(np.uint8))
+    return Tissue(glass, overview, downsample, body & ~ink, pieces * body, ink, near_padding)
+
+
+def _marks(density: Array, reach: int) -> tuple[Mask, Mask]:
+    """What is not bare glass, and the part of it that has a stain's color."""
+    red, green, blue = cv2.split(density)
+    darkest = cv2.max(red, cv2.max(green, blue))
+    chroma = darkest - cv2.min(red, cv2.min(green, blue))
+    # Shadows and uneven light are smooth and gray. Tissue has detail or color.
+    detail = cv2.morphologyEx(darkest, cv2.MORPH_TOPHAT, square(reach)) > 18
+    stained = (chroma > 12) & (chroma > darkest // 4)
+    marked = detail | (stained & (chroma > 35))
+    # Dark gray far from any stain is dust or the coverslip's edge, even where it meets tissue.
+    gray = (darkest > 100) & (chroma < darkest // 6)
+    return marked & ~(dilate(gray, 1) & ~dilate(stained & marked, reach)), stained
+
+
+def _without_debris(around: Mask, marked: Mask, stained: Mask, mpp: float) -> Mask:
+    count, labels = cv2.connectedComponents(around.view(np.uint8))
+    area = np.bincount(labels[marked], minlength=count)
+    keep = np.bincount(labels[stained], minlength=count) > 0.03 * area
+    specks = keep & (area * mpp**2 < MAX_SPECK_MICRONS2)
+    # Loose cells are the specimen when they are most of it, as in a smear or a small field.
+    if area[specks].sum() < max(0.1 * area[keep].sum(), 0.0005 * marked.size):
+        keep &= ~specks
+    keep[0] = False
+    return keep[labels]
