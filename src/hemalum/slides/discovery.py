@@ -1,0 +1,117 @@
+"""Which files in a folder are slides, and which files make up one slide."""
+
+import os
+import re
+import struct
+from pathlib import Path
+
+SUFFIXES = frozenset(
+    ".svs .ndpi .mrxs .scn .bif .vms .vmu .svslide .czi .dcm .dicom "
+    ".tif .tiff .btf .tf2 .tf8 .qptiff .png .jpg .jpeg .jfif .bmp .webp .jp2".split()
+)
+# Scanners' formats that cannot be read. They are listed, so that each fails in plain sight.
+UNREADABLE_SUFFIXES = frozenset(".vsi .isyntax .i2syntax .kfb .sdpc .lif .nd2 .heic".split())
+
+_SYSTEM_FOLDERS = ("__MACOSX", "@eaDir", "$RECYCLE.BIN", "System Volume Information")
+_DICOM_HEADER_BYTES = 1 << 18
+# The tag (0020,000E) in explicit little-endian form, as whole-slide DICOM always has it.
+_SERIES_UID_TAG = b"\x20\x00\x0e\x00UI"
+_STUDY_UID_TAG = b"\x20\x00\x0d\x00UI"
+
+
+def find_slides(folder: Path) -> list[Path]:
+    """Every image and slide under `folder`, in natural order, one path for each.
+
+    Hidden files, notes and the results of earlier runs are passed over. A DICOM series is named by
+    its largest file, and a MIRAX slide by its `.mrxs` file, also when its data folder is given.
+    """
+    folder = Path(folder)
+    if (index := _mirax_index(folder)) is not None:
+        return [index]
+    slides: list[Path] = []
+    seen = set()
+    for root, folders, names in os.walk(folder, followlinks=True):
+        here = Path(root)
+        if here.resolve() in seen:
+            folders.clear()
+            continue
+        seen.add(here.resolve())
+        folders[:] = sorted(name for name in folders if _may_hold_slides(here / name))
+        slides += _slides_among([here / name for name in names if not _is_hidden(name)])
+    return sorted(slides, key=_natural)
+
+
+def slide_files(path: Path) -> tuple[Path, ...]:
+    """All the files that the slide at `path` is made of, itself first."""
+    others: list[Path] = []
+    if path.suffix.lower() == ".mrxs":
+        others = [file for file in path.with_suffix("").glob("*") if not _is_hidden(file.name)]
+    elif path.suffix.lower() in (".vms", ".vmu"):
+        others = _hamamatsu_parts(path)
+    elif series := _dicom_series(path):
+        others = [file for file in path.parent.iterdir() if _dicom_series(file) == series]
+    return (path, *sorted(file for file in others if file != path and file.is_file()))
+
+
+def _slides_among(files: list[Path]) -> list[Path]:
+    slides, parts = [], set()
+    series: dict[bytes, list[Path]] = {}
+    for file in files:
+        suffix = file.suffix.lower()
+        # Archives name DICOM files by their UID, with no suffix.
+        maybe_dicom = suffix in (".dcm", ".dicom", "") or suffix[1:].isdigit()
+        if maybe_dicom and (uid := _dicom_series(file)):
+            series.setdefault(uid, []).append(file)
+        elif suffix in SUFFIXES | UNREADABLE_SUFFIXES:
+            slides.append(file)
+            if suffix in (".vms", ".vmu"):
+                parts.update(_hamamatsu_parts(file))
+    slides += [max(sorted(group), key=lambda f: f.stat().st_size) for group in series.values()]
+    return [slide for slide in slides if slide not in parts]
+
+
+def _is_hidden(name: str) -> bool:
+    return name.startswith((".", "~$"))
+
+
+def _may_hold_slides(folder: Path) -> bool:
+    if _is_hidden(folder.name) or folder.name in _SYSTEM_FOLDERS:
+        return False
+    is_result = (folder / "result.json").exists() or (folder / ".hemalum").exists()
+    return not is_result and _mirax_index(folder) is None
+
+
+def _mirax_index(folder: Path) -> Path | None:
+    """The `.mrxs` file whose data this folder holds."""
+    if not (folder / "Slidedat.ini").exists():
+        return None
+    folder = folder.absolute()
+    candidates = (folder.parent / f"{folder.name}{suffix}" for suffix in (".mrxs", ".MRXS"))
+    return next((index for index in candidates if index.exists()), None)
+
+
+def _hamamatsu_parts(index: Path) -> list[Path]:
+    text = index.read_text(encoding="utf-8", errors="replace")
+    names = re.findall(r"^(?:\w*File[^=]*|MacroImage)=(.+?)\s*$", text, re.MULTILINE)
+    return [index.parent / name for name in names]
+
+
+def _dicom_series(path: Path) -> bytes | None:
+    """The series UID of a DICOM file; None for any other file."""
+    if _is_hidden(path.name) or not path.is_file():
+        return None
+    with path.open("rb") as file:
+        if file.read(132)[128:] != b"DICM":
+            return None
+        header = file.read(_DICOM_HEADER_BYTES)
+    # References to other series carry the same tag; the file's own comes right after its study's.
+    for study in re.finditer(re.escape(_STUDY_UID_TAG) + b"(..)", header, re.DOTALL):
+        at = study.end() + struct.unpack("<H", study[1])[0]
+        if header[at : at + 6] == _SERIES_UID_TAG:
+            return header[at + 8 : at + 8 + int.from_bytes(header[at + 6 : at + 8], "little")]
+    return None
+
+
+def _natural(path: Path) -> tuple[list[str | int], Path]:
+    pieces = re.split(r"(\d+)", path.as_posix().casefold())
+    return [int(piece) if index % 2 else piece for index, piece in enumerate(pieces)], path

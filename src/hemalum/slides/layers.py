@@ -1,0 +1,124 @@
+"""What every backend gives the reader: resolution layers that are decoded chunk by chunk."""
+
+import threading
+from collections import OrderedDict
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from hemalum.arrays import RGB, Box
+from hemalum.errors import HemalumError
+
+# An image, strip or tile that must be decoded in one piece: 750 MB as RGB.
+MAX_PIECE_PIXELS = 250_000_000
+
+_TILE_CACHE_BYTES = 48 << 20
+_STRIP_CACHE_BYTES = 512 << 20
+_STRIP_CACHE_ROWS = 2600  # a row of work tiles with their margins
+
+
+@dataclass(frozen=True, eq=False)
+class Layer:
+    """One stored resolution, cut into a fixed grid of chunks."""
+
+    width: int
+    height: int
+    chunk_width: int
+    chunk_height: int
+    # (column, row, shrink) to the chunk at 1/shrink of its size, or None where nothing was scanned.
+    decode: Callable[[int, int, int], RGB | None]
+    # Full-resolution pixels per pixel of this layer, across and down.
+    scale: tuple[float, float] = (1.0, 1.0)
+    # The reductions that the codec gives for less than the cost of a full decode.
+    shrinks: tuple[int, ...] = (1,)
+
+    @property
+    def downsample(self) -> float:
+        return sum(self.scale) / 2
+
+
+@dataclass(frozen=True)
+class Source:
+    """An opened input: its layers from fine to coarse, and what the file says of itself."""
+
+    layers: tuple[Layer, ...]
+    format: str
+    pixel_size: tuple[float, float] | None = None  # µm across and down
+    offset: tuple[int, int] = (0, 0)
+    files: tuple[Path, ...] = ()
+    close: Callable[[], None] = lambda: None
+
+
+def level_scale(full: tuple[int, int], level: tuple[int, int]) -> tuple[float, float]:
+    """The downsample of a pyramid level, from the widths and heights.
+
+    Writers shrink by a whole factor and round the size, so the ratio of the sizes is slightly off
+    and would drift across the slide. The ratio is used only where no whole factor fits.
+    """
+    ratios = (full[0] / level[0], full[1] / level[1])
+    ratio = ratios[0] if level[0] > level[1] else ratios[1]
+    for factor in (2.0 ** round(np.log2(ratio)), float(max(1, round(ratio)))):
+        if all(abs(size / factor - small) < 1 for size, small in zip(full, level, strict=True)):
+            return factor, factor
+    return ratios
+
+
+def require_fits_memory(width: int, height: int) -> None:
+    """Refuse, before any decoding, a piece too large to hold."""
+    if width * height > MAX_PIECE_PIXELS:
+        raise HemalumError(
+            f"the image is stored in one piece of {width:,} x {height:,} pixels, over the limit of "
+            f"{MAX_PIECE_PIXELS // 10**6} megapixels; save it as a tiled TIFF"
+        )
+
+
+class ChunkCache:
+    """Assembles regions, keeping recent chunks since neighboring tiles share their margins."""
+
+    def __init__(self, base: Layer) -> None:
+        self._budget = _TILE_CACHE_BYTES
+        if base.chunk_width >= base.width:  # strips: each serves a whole row of work tiles
+            rows = _STRIP_CACHE_ROWS + 2 * base.chunk_height
+            self._budget += min(_STRIP_CACHE_BYTES, 3 * rows * base.width)
+        self._chunks: OrderedDict[tuple[Layer, int, int, int], RGB] = OrderedDict()
+        self._bytes = 0
+        self._lock = threading.Lock()
+        # Two threads that want one chunk decode it once.
+        self._decoding = [threading.Lock() for _ in range(251)]
+
+    def region(self, layer: Layer, shrink: int, box: Box) -> RGB:
+        """A new array of `box`, which lies inside the layer at 1/shrink of its size."""
+        width, height = layer.chunk_width // shrink, layer.chunk_height // shrink
+        out = np.empty((box.height, box.width, 3), np.uint8)
+        for row in range(box.y // height, (box.bottom - 1) // height + 1):
+            for column in range(box.x // width, (box.right - 1) // width + 1):
+                place = Box(column * width, row * height, width, height)
+                part = place.clipped(box)
+                chunk = self._chunk(layer, column, row, shrink)
+                out[part.relative_to(box).slices] = (
+                    255 if chunk is None else chunk[part.relative_to(place).slices]
+                )
+        return out
+
+    def clear(self) -> None:
+        with self._lock:
+            self._chunks.clear()
+            self._bytes = 0
+
+    def _chunk(self, layer: Layer, column: int, row: int, shrink: int) -> RGB | None:
+        key = (layer, column, row, shrink)
+        with self._decoding[hash(key) % len(self._decoding)]:
+            with self._lock:
+                if key in self._chunks:
+                    self._chunks.move_to_end(key)
+                    return self._chunks[key]
+            chunk = layer.decode(column, row, shrink)
+            if chunk is not None:
+                with self._lock:
+                    self._chunks[key] = chunk
+                    self._bytes += chunk.nbytes
+                    while self._bytes > self._budget and len(self._chunks) > 1:
+                        self._bytes -= self._chunks.popitem(last=False)[1].nbytes
+            return chunk

@@ -1,0 +1,82 @@
+"""Images that are held whole: arrays, and PNG, JPEG, BMP and WebP files."""
+
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+from PIL import ExifTags, Image, UnidentifiedImageError
+
+from hemalum.arrays import RGB, Array
+from hemalum.errors import HemalumError
+from hemalum.slides.jpeg import decode_jpeg
+from hemalum.slides.layers import Layer, Source, require_fits_memory
+from hemalum.slides.pixel_size import from_resolution
+from hemalum.slides.pixels import NEEDS_COLOR, full_scale, over_white, to_bytes
+
+_FORMATS = ("PNG", "JPEG", "BMP", "WEBP", "TIFF", "GIF", "JPEG2000")
+_BAND_ROWS = 512
+
+
+def open_array(array: Array) -> Source:
+    """Rows x columns x RGB or RGBA, of whole numbers up to 16 bits or of floats."""
+    if array.ndim == 2 or (array.ndim == 3 and array.shape[2] < 3):
+        raise HemalumError(f"the image has one gray channel; {NEEDS_COLOR}")
+    if array.ndim != 3 or array.shape[2] > 4 or array.size == 0:
+        raise HemalumError(f"the array's shape is {array.shape}, not (rows, columns, 3)")
+    rgb = to_bytes(array[..., :3], full_scale(array[..., :3]))
+    if array.shape[2] == 4:
+        rgb = over_white(np.dstack([rgb, to_bytes(array[..., 3], full_scale(array[..., 3]))]))
+    height, width = rgb.shape[:2]
+    return Source((Layer(width, height, width, height, lambda *_: rgb),), "array")
+
+
+def open_picture(path: Path) -> Source:
+    """Decode the whole file, turned as its EXIF orientation says."""
+    with _open_header(path) as image:
+        require_fits_memory(*image.size)
+        if Image.getmodebase(image.mode) == "L" and image.mode != "P":
+            raise HemalumError(f"the image has one gray channel; {NEEDS_COLOR}")
+        pixels = _decode(image, path)
+        orientation = image.getexif().get(ExifTags.Base.Orientation, 1)
+        across, down = image.info.get("dpi", (0, 0))
+        return replace(
+            open_array(upright(pixels, orientation)),
+            format="jpeg" if image.format == "MPO" else str(image.format).lower(),
+            pixel_size=from_resolution(float(across), float(down), "inch"),
+        )
+
+
+def upright(pixels: Array, orientation: int) -> Array:
+    """The image as a viewer shows it, given its EXIF or TIFF orientation (1 to 8)."""
+    if orientation in (5, 6, 7, 8):
+        pixels = pixels.swapaxes(0, 1)
+    if orientation in (2, 3, 6, 7):
+        pixels = pixels[:, ::-1]
+    if orientation in (3, 4, 7, 8):
+        pixels = pixels[::-1]
+    return np.ascontiguousarray(pixels)
+
+
+def _open_header(path: Path) -> Image.Image:
+    # Pillow's own limit is global and lower than real stitched images; ours is checked next.
+    Image.MAX_IMAGE_PIXELS = None
+    try:
+        return Image.open(path, formats=_FORMATS)
+    except UnidentifiedImageError:
+        raise HemalumError("not an image or slide in a format that can be read") from None
+
+
+def _decode(image: Image.Image, path: Path) -> Array:
+    if image.format in ("JPEG", "MPO") and image.mode == "RGB":
+        return decode_jpeg(path.read_bytes())
+    if image.format == "PNG" and ";16" in str(image.tile[0].args):  # type: ignore[attr-defined]
+        import imagecodecs
+
+        # Pillow keeps the high bytes only, which leaves 12-bit data nearly black.
+        return imagecodecs.png_decode(path.read_bytes())
+    image.load()
+    rgb: RGB = np.empty((image.height, image.width, 3), np.uint8)
+    for top in range(0, image.height, _BAND_ROWS):  # in bands, to spare whole copies
+        band = image.crop((0, top, image.width, min(top + _BAND_ROWS, image.height)))
+        rgb[top : top + _BAND_ROWS] = over_white(np.asarray(band.convert("RGBA")))
+    return rgb

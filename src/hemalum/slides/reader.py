@@ -1,0 +1,225 @@
+"""One reader for slides, images and arrays."""
+
+import math
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+from os import PathLike
+from pathlib import Path
+from typing import Literal, NamedTuple, Self
+
+import numpy as np
+
+from hemalum.arrays import RGB, Array, Box
+from hemalum.errors import HemalumError, UsageError
+from hemalum.slides.discovery import UNREADABLE_SUFFIXES, find_slides
+from hemalum.slides.layers import ChunkCache, Layer, Source
+from hemalum.slides.pictures import open_array, open_picture
+from hemalum.slides.pixel_size import square
+from hemalum.slides.pixels import not_brightfield
+from hemalum.slides.resample import axis_taps, resample
+
+MAX_SLIDE_PIXELS = 200_000_000_000
+
+# A layer this much coarser than asked for still serves: "40x" pixels of 0.263 µm are read at half
+# size when 0.5 µm is wanted.
+_COARSER = 1.06
+_BLOCK = 3072  # source pixels a side that are resampled at a time
+_GLANCE = 512  # pixels a side of the view that shows whether the image is brightfield
+_TIFF_SIGNATURES = (b"II*\0", b"MM\0*", b"II+\0", b"MM\0+")
+
+
+class Level(NamedTuple):
+    """One stored resolution."""
+
+    width: int
+    height: int
+    downsample: float
+
+
+class Slide:
+    """An image of any size, read as 8-bit RGB at any scale, from any thread. See `open_slide`."""
+
+    def __init__(self, source: Source, path: Path | None, mpp: float | None) -> None:
+        self._source = source
+        self._cache = ChunkCache(source.layers[0])
+        self.path = path
+        self.files = source.files or ((path,) if path else ())
+        self.format = source.format
+        self.offset = source.offset
+        self.levels = tuple(Level(e.width, e.height, e.downsample) for e in source.layers)
+        self.width, self.height, _ = self.levels[0]
+        self.mpp = mpp
+        self.mpp_source: Literal["option", "file", "unknown"] = "option" if mpp else "unknown"
+        if mpp is None and source.pixel_size:
+            self.mpp, self.mpp_source = square(source.pixel_size), "file"
+
+    def bounds(self, downsample: float = 1.0) -> Box:
+        """The whole image in the grid shrunk by `downsample`; sizes are rounded up."""
+        width, height = (math.ceil(side / downsample - 1e-9) for side in (self.width, self.height))
+        return Box(0, 0, max(1, width), max(1, height))
+
+    def read(self, box: Box, downsample: float = 1.0) -> RGB:
+        """A new array of `box`, in the grid of the image shrunk by `downsample`.
+
+        Output column `j` averages the full-resolution columns from `(box.x + j) * downsample` up to
+        the next, whatever box it is read in. What is outside the image, transparent or unscanned is
+        white. Damage in the file raises `HemalumError`.
+        """
+        layer, shrink = self._layer_for(downsample)
+        inside = box.clipped(self.bounds(downsample))
+        ratio = downsample / (layer.downsample * shrink)
+        # Whole strips at a time where there are strips, and never much more than a block.
+        source_width = max(_BLOCK, layer.chunk_width // shrink)
+        source_height = _BLOCK**2 / max(_BLOCK, min(source_width, inside.width * ratio))
+        width, height = math.ceil(source_width / ratio), math.ceil(source_height / ratio)
+        with _plain_errors():
+            if inside == box and 0 < box.width <= width and 0 < box.height <= height:
+                return self._read_block(layer, shrink, box, downsample)
+            out = np.full((box.height, box.width, 3), 255, np.uint8)
+            for y in range(inside.y, inside.bottom, height):
+                for x in range(inside.x, inside.right, width):
+                    block = Box(x, y, width, height).clipped(inside)
+                    pixels = self._read_block(layer, shrink, block, downsample)
+                    out[block.relative_to(box).slices] = pixels
+            return out
+
+    def full_resolution_only(self) -> "Slide":
+        """The same slide without its pyramid. Closing either one closes both."""
+        source = replace(self._source, layers=self._source.layers[:1])
+        return Slide(source, self.path, self.mpp if self.mpp_source == "option" else None)
+
+    def close(self) -> None:
+        self._cache.clear()
+        self._source.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
+
+    def __repr__(self) -> str:
+        return f"<Slide {self.path or 'array'}: {self.width} x {self.height}, mpp={self.mpp}>"
+
+    def _layer_for(self, downsample: float) -> tuple[Layer, int]:
+        """The coarsest layer, and reduction within it, that has the detail asked for."""
+        limit = max(1.0, downsample * _COARSER)
+        layer = [each for each in self._source.layers if each.downsample <= limit][-1]
+        return layer, max(s for s in layer.shrinks if s * layer.downsample <= limit)
+
+    def _read_block(self, layer: Layer, shrink: int, box: Box, downsample: float) -> RGB:
+        width, height = -(-layer.width // shrink), -(-layer.height // shrink)
+        ratio_x, ratio_y = (downsample / (scale * shrink) for scale in layer.scale)
+        if ratio_x == ratio_y == 1 and box.right <= width and box.bottom <= height:
+            return self._cache.region(layer, shrink, box)
+        across = axis_taps(box.x, box.width, ratio_x, width)
+        down = axis_taps(box.y, box.height, ratio_y, height)
+        needed = Box(across.start, down.start, across.length, down.length)
+        return resample(self._cache.region(layer, shrink, needed), across, down)
+
+
+def open_slide(source: str | PathLike[str] | Array, *, mpp: float | None = None) -> Slide:
+    """Open a brightfield slide or image.
+
+    Parameters
+    ----------
+    source
+        A file, the folder of one DICOM or MIRAX slide, or an array of rows x columns x RGB(A).
+    mpp
+        The pixel size in µm. It overrides the file's.
+
+    Raises
+    ------
+    HemalumError
+        If the input is missing, damaged, too large, or not brightfield color.
+    """
+    if mpp is not None and not 0 < mpp < math.inf:
+        raise UsageError(f"the pixel size must be a positive number of µm, not {mpp}")
+    with _plain_errors():
+        if isinstance(source, str | PathLike):
+            path = _slide_file(Path(source))
+            opened = _open_file(path)
+        else:
+            path, opened = None, open_array(np.asarray(source))
+        try:
+            slide = Slide(opened, path, mpp)
+            if slide.width * slide.height > MAX_SLIDE_PIXELS:
+                raise HemalumError(
+                    f"the slide claims {slide.width:,} x {slide.height:,} pixels, over the limit "
+                    f"of {MAX_SLIDE_PIXELS // 10**9} gigapixels"
+                )
+            _require_brightfield(slide)
+        except BaseException:
+            opened.close()
+            raise
+    return slide
+
+
+def _slide_file(path: Path) -> Path:
+    if not path.exists():
+        raise HemalumError("no such file")
+    if not path.is_dir():
+        return path
+    slides = find_slides(path)
+    if len(slides) != 1:
+        raise HemalumError(f"the folder holds {len(slides)} slides, not one")
+    return slides[0]
+
+
+def _open_file(path: Path) -> Source:
+    with path.open("rb") as file:
+        head = file.read(132)
+    suffix = path.suffix.lower()
+    if not head:
+        raise HemalumError("the file is empty")
+    if suffix in UNREADABLE_SUFFIXES:
+        raise HemalumError(f"{suffix} files cannot be read; export the image as OME-TIFF")
+    is_tiff = head[:4] in _TIFF_SIGNATURES
+    # A .mrxs file is itself a JPEG, of the slide's preview.
+    if not is_tiff and suffix in (".png", ".jpg", ".jpeg", ".bmp", ".webp"):
+        return open_picture(path)
+
+    # These take a while to import, and a photograph needs neither.
+    from openslide import OpenSlide
+
+    from hemalum.slides.tiff import open_tiff
+    from hemalum.slides.vendor import open_vendor
+
+    vendor = OpenSlide.detect_format(path)
+    if vendor not in (None, "aperio", "generic-tiff"):
+        return open_vendor(path)
+    if suffix == ".mrxs":
+        raise HemalumError(f"the MIRAX slide's folder of data, {path.stem}, is missing or damaged")
+    if suffix == ".ndpi":
+        raise HemalumError("the NDPI slide is cut off or damaged")
+    if head[128:] == b"DICM" and not is_tiff:
+        raise HemalumError("the DICOM file is not a whole-slide image, or is damaged")
+    return open_tiff(path) if is_tiff else open_picture(path)
+
+
+def _require_brightfield(slide: Slide) -> None:
+    """Judge by a glance at the coarsest level's center; before refusing, look at all of it."""
+    width, height, downsample = slide.levels[-1]
+    center = Box((width - _GLANCE) // 2, (height - _GLANCE) // 2, _GLANCE, _GLANCE)
+    glance = slide.read(center.clipped(Box(0, 0, width, height)), downsample)
+    colored = np.ptp(glance[::4, ::4], axis=2).max() > 2
+    if colored and np.median(glance[::4, ::4]) >= 60:
+        return
+    downsample = max(1, max(slide.width, slide.height) // (2 * _GLANCE))
+    if reason := not_brightfield(slide.read(slide.bounds(downsample), downsample)):
+        raise HemalumError(reason)
+
+
+@contextmanager
+def _plain_errors() -> Iterator[None]:
+    """Five libraries parse these files, and a damaged one can make them raise nearly anything."""
+    try:
+        yield
+    except (HemalumError, MemoryError):
+        raise
+    except PermissionError as error:
+        raise HemalumError("no permission to read the file") from error
+    except Exception as error:
+        cause = " ".join(str(error).split()) or type(error).__name__
+        raise HemalumError(f"the file is cut off, damaged or unsupported: {cause}") from error
