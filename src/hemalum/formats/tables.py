@@ -191,10 +191,11 @@ def _readings(path: Path) -> Iterator[tuple[str, Lines]]:
         try:
             lines.extend((reader.line_num, [_plain(cell) for cell in cells]) for cells in reader)
         except csv.Error as error:
-            failures.append((lines[-1][0] + 1 if lines else 1, str(error)))
+            if separator in present or not present:
+                failures.append((lines[-1][0] + 1 if lines else 1, str(error)))
         else:
             yield separator, lines
-    if len(failures) == len(present + absent[:1]):
+    if len(failures) == max(len(present), 1):
         line, cause = max(failures)
         raise HemalumError(f"{path}, line {line}: check the quotation marks ({cause})")
 
