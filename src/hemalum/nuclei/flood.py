@@ -1,0 +1,132 @@
+"""One flood of a distance map: its basins, and the borders and passes between them.
+
+The published method inverts the distance and floods its minima. Here the map stays upright, so a
+basin gathers around a peak.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from hemalum.arrays import Array
+from hemalum.compiled import kernel
+
+
+class Basins(NamedTuple):
+    """The finest watershed. Basins count from 1, and row 0 of each table is the background.
+
+    Attributes
+    ----------
+    labels
+        The basin of each pixel, int32. A basin is connected through the sides of its pixels.
+    peak, area, bounds
+        Each basin's greatest height, its pixels, and its first and last column and row as
+        (left, top, right, bottom).
+    borders
+        M x 3: two basins that touch, and the length of their border in pixel sides.
+    saddle
+        The height of the highest pass on each border.
+    """
+
+    labels: Array
+    peak: Array
+    area: Array
+    bounds: Array
+    borders: Array
+    saddle: Array
+
+
+def flood(height: Array) -> Basins:
+    """Give each pixel above zero to the peak that it climbs to. `height` has a frame of zeros."""
+    flat, width = height.ravel(), height.shape[1]
+    pixels = np.flatnonzero(flat > 0)
+    labels = np.zeros(height.shape, np.int32)
+    peak = _climb(flat, pixels, width, labels.ravel())
+    area, bounds, sides = _extents(labels.ravel(), pixels, width, len(peak))
+    borders, saddle = _borders(flat, labels.ravel(), sides, width, len(peak))
+    return Basins(labels, peak, area, bounds, borders, saddle)
+
+
+@kernel
+def _climb(height: Array, pixels: Array, width: int, labels: Array) -> Array:
+    peak = np.zeros(len(pixels) + 1, np.float32)
+    count = 0
+    # At first a label is minus the pixel's highest neighbor. On a flat the later pixel is higher.
+    for p in pixels:
+        best, top = p - width, height[np.uint64(p - width)]
+        for q in (p - 1, p, p + 1, p + width):
+            level = height[np.uint64(q)]
+            best = q if level >= top else best
+            top = max(level, top)
+        labels[p] = -best
+        if best == p:
+            count += 1
+            labels[p], peak[count] = count, top
+    for p in pixels:
+        label = labels[np.uint64(p)]
+        while label < 0:
+            label = labels[np.uint64(-label)]
+        while labels[np.uint64(p)] < 0:
+            above = -labels[np.uint64(p)]
+            labels[np.uint64(p)] = label
+            p = above
+    return peak[: count + 1]
+
+
+@kernel
+def _extents(labels: Array, pixels: Array, width: int, count: int) -> tuple[Array, Array, Array]:
+    """Areas, bounds, and the pixels with another basin to their right or below."""
+    area = np.zeros(count, np.int32)
+    bounds = np.zeros((count, 4), np.int32)
+    sides = np.empty(len(pixels), np.int32)
+    found = y = start = 0
+    for n in range(len(pixels)):
+        p = np.uint64(pixels[n])
+        label = labels[p]
+        right, below = labels[p + np.uint64(1)], labels[p + np.uint64(width)]
+        sides[found] = p
+        found += ((right != label) & (right != 0)) | ((below != label) & (below != 0))
+        if right != label:  # the end of a run
+            while pixels[n] >= (y + 1) * width:
+                y += 1
+            first, last = pixels[start] - y * width, pixels[n] - y * width
+            if area[label] == 0:
+                bounds[label, 0], bounds[label, 1] = first, y
+            bounds[label, 0] = min(bounds[label, 0], first)
+            bounds[label, 2], bounds[label, 3] = max(bounds[label, 2], last), y
+            area[label] += n + 1 - start
+            start = n + 1
+    return area, bounds, sides[:found]
+
+
+@kernel
+def _borders(
+    height: Array, labels: Array, sides: Array, width: int, count: int
+) -> tuple[Array, Array]:
+    # A planar graph has fewer than three edges for each node.
+    borders = np.zeros((3 * count, 3), np.int32)
+    saddle = np.zeros(3 * count, np.float32)
+    newest, older = np.zeros(count, np.int32), np.zeros(3 * count, np.int32)
+    found = 0
+    for p in sides:
+        for step, along in ((1, width), (width, 1)):
+            q = p + step
+            if labels[q] == 0 or labels[q] == labels[p]:
+                continue
+            level = min(height[p], height[q])
+            for shift in (-along, along):  # a ridge may cross the border diagonally
+                if labels[q + shift] == labels[q]:
+                    level = max(level, min(height[p], height[q + shift]))
+                if labels[p + shift] == labels[p]:
+                    level = max(level, min(height[p + shift], height[q]))
+            a, b = min(labels[p], labels[q]), max(labels[p], labels[q])
+            row = newest[b]
+            while row and borders[row, 0] != a:
+                row = older[row]
+            if row == 0:
+                found += 1
+                row = found
+                borders[row, 0], borders[row, 1], older[row], newest[b] = a, b, newest[b], row
+            borders[row, 2] += 1
+            saddle[row] = max(saddle[row], level)
+    return borders[1 : found + 1], saddle[1 : found + 1]

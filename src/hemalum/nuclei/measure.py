@@ -1,0 +1,104 @@
+"""The shape and stain of each labelled nucleus."""
+
+import math
+
+import numpy as np
+
+from hemalum.arrays import RGB, Array, Color
+from hemalum.color.density import density_table
+from hemalum.compiled import kernel
+from hemalum.nuclei.model import NucleusMap
+from hemalum.nuclei.outlines import shapes, trace
+from hemalum.nuclei.separation import THRESHOLD
+from hemalum.nuclei.table import Nuclei
+
+RING = 2.0  # µm
+_FRINGE = 0.25  # a pixel of higher probability is the blurred rim of a nucleus, not its surround
+
+
+def measure(labels: Array, rgb: RGB, found: NucleusMap, glass: Color, *, mpp: float) -> Nuclei:
+    """Outline and measure every nucleus of a label image with pixels of `mpp` µm."""
+    probability = np.ascontiguousarray(found.probability, np.float32)
+    vertices, offsets, filled = trace(labels, probability, THRESHOLD)
+    x, y, *sizes = shapes(vertices, offsets)
+    if len(x) == 0:
+        return Nuclei.empty()
+    corners = [f.reduceat(vertices, offsets[:-1]) for f in (np.minimum, np.maximum)]
+    bounds = np.hstack(corners).astype(np.int64)
+    # One compiled form serves writable and read-only images alike.
+    pixels = np.ascontiguousarray(rgb).view()
+    pixels.flags.writeable = False
+    inside, around = _stains(
+        filled, bounds, pixels, density_table(glass), probability, max(1, round(RING / mpp))
+    )
+    area, perimeter, major_axis, minor_axis = np.float32(sizes)
+    return Nuclei(
+        *(x, y, area, perimeter, major_axis, minor_axis),
+        probability=inside[:, 3].copy(),
+        density=inside[:, :3].copy(),
+        surround=around,
+        texture=inside[:, 4].copy(),
+        class_index=_classes(filled, found.classes, len(x)),
+        vertices=vertices,
+        offsets=offsets,
+    )
+
+
+def _classes(labels: Array, classes: Array | None, count: int) -> Array:
+    if classes is None:
+        return np.zeros(count, np.uint8)
+    inside = labels > 0
+    votes = [np.bincount(labels[inside] - 1, share, count) for share in classes[inside].T]
+    return np.argmax(votes, axis=0).astype(np.uint8)
+
+
+@kernel
+def _stains(
+    labels: Array, bounds: Array, rgb: RGB, density: Array, probability: Array, ring: int
+) -> tuple[Array, Array]:
+    """Mean density, probability and texture inside, and mean density in the ring."""
+    height, width = labels.shape
+    inside, around = np.zeros((len(bounds), 5), np.float32), np.zeros((len(bounds), 3), np.float32)
+    reach = np.zeros(2 * ring + 1, np.int64)
+    for k in range(2 * ring + 1):
+        reach[k] = int(math.sqrt(ring * ring - (k - ring) ** 2))
+    # The columns that the ring spans in each row, stored `ring` rows lower.
+    first, last = np.zeros(height + 2 * ring, np.int64), np.zeros(height + 2 * ring, np.int64)
+    for n in range(len(bounds)):
+        left, top, right, bottom = bounds[n, 0], bounds[n, 1], bounds[n, 2], bounds[n, 3]
+        right, bottom = min(right, width - 1), min(bottom, height - 1)
+        for y in range(top, bottom + 2 * ring + 1):
+            first[y], last[y] = width, -1
+        count = red = green = blue = chance = square = 0.0
+        for y in range(top, bottom + 1):
+            row, start, stop = np.uint64(y), width + ring, -1 - ring
+            for x in range(left, right + 1):
+                column = np.uint64(x)
+                if labels[row, column] == n + 1:
+                    r, g, b = _density_at(rgb, density, row, column)
+                    count, red, green, blue = count + 1, red + r, green + g, blue + b
+                    chance += probability[row, column]
+                    square += (r + g + b) * (r + g + b)
+                    start, stop = min(start, x), x
+            for k in range(2 * ring + 1):
+                first[y + k] = min(first[y + k], start - reach[k])
+                last[y + k] = max(last[y + k], stop + reach[k])
+        spread = math.sqrt(max(square / count - ((red + green + blue) / count) ** 2, 0.0)) / 3
+        for k, total in enumerate((red, green, blue, chance, spread * count)):
+            inside[n, k] = total / count
+        count = red = green = blue = 0.0
+        for y in range(max(top - ring, 0), min(bottom + ring + 1, height)):
+            row = np.uint64(y)
+            for x in range(max(first[y + ring], 0), min(last[y + ring] + 1, width)):
+                column = np.uint64(x)
+                if labels[row, column] == 0 and probability[row, column] < _FRINGE:
+                    r, g, b = _density_at(rgb, density, row, column)
+                    count, red, green, blue = count + 1, red + r, green + g, blue + b
+        for k, total in enumerate((red, green, blue)):
+            around[n, k] = total / max(count, 1.0)
+    return inside, around
+
+
+@kernel
+def _density_at(rgb: RGB, density: Array, y: int, x: int) -> tuple[float, float, float]:
+    return density[rgb[y, x, 0], 0], density[rgb[y, x, 1], 1], density[rgb[y, x, 2], 2]
