@@ -1,0 +1,97 @@
+"""What keeps the color segmentation from inventing a class.
+
+Quantile normalization gives every image the same spread of colors, so the vote finds every class
+in any image, even in blank glass. These guards check its labels against optical density, which
+normalization throws away. They are ours, not the published method's.
+"""
+
+import itertools
+
+import numpy as np
+
+from hemalum.arrays import Array, Mask
+from hemalum.color.discriminant import class_means
+from hemalum.compiled import kernel
+
+HE_CLASSES = ("nuclei", "eosinophilic", "lumen", "blood")
+NUCLEI, EOSINOPHILIC, LUMEN, BLOOD = range(4)
+
+# All in optical density against the glass.
+ALWAYS_LUMEN, NEVER_LUMEN = 0.05, 0.10
+HUE_SHOWS = 0.6  # summed over the channels; the hue of anything paler is mostly noise
+EOSIN_RED = 0.35  # red light that denser eosin takes, for each unit of green
+NUCLEUS_CONTRAST = (0.03, 0.1)  # least extra red density: fixed, and times the eosin class's own
+BLOOD_CONTRAST = (0.1, 1.5)  # least green minus red density: fixed, and times the eosin class's
+SCARLET = (0.45, 0.35)  # green, and blue, minus red density at which a color can only be blood
+
+SAME_CLASS = 0.3  # of their distance in the training images
+
+
+@kernel
+def is_foreign(densities: Array, hues: Array) -> Mask:
+    """Which of N x 3 densities are ink or dirt.
+
+    `hues` is 2 x 3: the least and the most of a stain's density that each channel may hold.
+    """
+    foreign = np.zeros(len(densities), np.bool_)
+    for i in range(len(densities)):
+        total = densities[i, 0] + densities[i, 1] + densities[i, 2]
+        if total > HUE_SHOWS:
+            for c in range(3):
+                if not hues[0, c] <= densities[i, c] / total <= hues[1, c]:
+                    foreign[i] = True
+    return foreign
+
+
+def eosin_density(densities: Array, labels: Array, counts: Array) -> Array:
+    """The mean density of an image's eosinophilic class, which the H&E bounds are relative to."""
+    darkest = densities.max(axis=1)
+    pink = (labels == EOSINOPHILIC) & (darkest >= ALWAYS_LUMEN)
+    pink |= (labels == LUMEN) & (darkest > NEVER_LUMEN)
+    return class_means(densities, pink.view(np.uint8), counts, 2)[1][1]
+
+
+@kernel
+def bound_he(densities: Array, labels: Array, eosin: Array) -> Array:
+    """Correct the H&E labels (from 0) of N colors whose densities rule them out."""
+    nucleus_red = eosin[0] + NUCLEUS_CONTRAST[0] + NUCLEUS_CONTRAST[1] * eosin[0]
+    blood_chroma = BLOOD_CONTRAST[0] + BLOOD_CONTRAST[1] * (eosin[1] - eosin[0])
+    bounded = labels.copy()
+    for i in range(len(labels)):
+        red, green, blue = densities[i, 0], densities[i, 1], densities[i, 2]
+        darkest = max(red, green, blue)
+        # Only hematoxylin takes much red light; what is darker but no bluer is thicker eosin.
+        bluer = red - EOSIN_RED * max(green - eosin[1], 0) >= nucleus_red
+        redder = green - red >= blood_chroma
+        if darkest < ALWAYS_LUMEN:
+            bounded[i] = LUMEN
+        elif green - red > SCARLET[0] and blue - red > SCARLET[1] and red < EOSIN_RED * green:
+            bounded[i] = BLOOD
+        elif labels[i] == LUMEN:
+            bounded[i] = LUMEN if darkest <= NEVER_LUMEN else EOSINOPHILIC
+        elif labels[i] == NUCLEI and bluer:
+            bounded[i] = NUCLEI
+        else:
+            bounded[i] = BLOOD if redder and labels[i] != EOSINOPHILIC else EOSINOPHILIC
+    return bounded
+
+
+def merge_alike(densities: Array, labels: Array, counts: Array, typical: Array) -> Array:
+    """For any stain: join classes whose colors hardly differ, which is one class cut in two.
+
+    `typical` holds each class's density in the training images. The joined class is the one whose
+    typical density is nearest.
+    """
+    totals, means = class_means(densities, labels, counts, len(typical))
+    group = np.arange(len(typical))
+    for a, b in itertools.combinations(np.flatnonzero(totals), 2):
+        apart = np.linalg.norm(means[a] - means[b])
+        if apart < SAME_CLASS * np.linalg.norm(typical[a] - typical[b]):
+            group[group == group[b]] = group[a]
+    joined = np.arange(len(typical), dtype=np.uint8)
+    for members in (np.flatnonzero(group == g) for g in np.unique(group[totals > 0])):
+        # An image of one color may have been given any class, so all of them compete for it.
+        rivals = members if len(members) < np.count_nonzero(totals) else np.arange(len(typical))
+        mean = np.average(means[members], axis=0, weights=totals[members])
+        joined[members] = rivals[np.linalg.norm(typical[rivals] - mean, axis=1).argmin()]
+    return joined[labels]

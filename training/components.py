@@ -1,0 +1,56 @@
+"""Rebuild the shipped H&E references: `python -m training.components`.
+
+Nuclei are the public masks of TNBC (Naylor et al. 2018) and NuInsSeg (Mahbod et al. 2024), both
+CC BY 4.0. Lumen, eosin and blood are model-labelled, by the density rules in `model_labels`.
+"""
+
+import dataclasses
+import os
+from collections.abc import Iterator
+from pathlib import Path
+
+import numpy as np
+from PIL import Image
+
+from hemalum.arrays import RGB, Array, Color, Mask
+from hemalum.color.density import optical_density
+from hemalum.color.guards import BLOOD, EOSINOPHILIC, HE_CLASSES, LUMEN, NUCLEI
+from hemalum.color.learning import Example, train_components
+from hemalum.color.segmentation import ComponentModel
+from hemalum.formats.models import SHIPPED, save_model
+
+# Measured on each set's fields with bare glass; most of their fields have none.
+GLASS: dict[str, Color] = {"tnbc": (240.0, 238.0, 242.0), "nuinsseg": (162.0, 160.0, 158.0)}
+# TNBC shows almost no red cells, so its references borrow them from these fields.
+BLOODY = [f"human_melanoma_{n:02}" for n in (2, 5, 7, 8, 9, 11)] + ["human_spleen_14"]
+# Each channel's least and greatest share of the density in H&E. Green and blue inks lie outside.
+HUES = np.array([[0.0, 0.28, 0.0], [0.52, 1.0, 0.62]])
+
+
+def model_labels(rgb: RGB, nuclei: Mask, glass: Color, *, blood: bool = False) -> Array:
+    """Labels 1 to 4 from a nucleus mask: lumen is nearly glass, and blood the reddest eosin."""
+    red, green, _ = np.moveaxis(optical_density(rgb, glass), -1, 0)
+    labels = np.where(green < 0.07, LUMEN, EOSINOPHILIC)
+    if blood:
+        labels[(green - red > 0.22) & (red < 0.5 * green)] = BLOOD
+    return (np.where(nuclei, NUCLEI, labels) + 1).astype(np.uint8)
+
+
+def examples(data: Path) -> Iterator[Example]:
+    paths = sorted((data / "tnbc" / "images").iterdir())
+    paths += [next((data / "nuinsseg" / "images").glob(f"{name}.*")) for name in BLOODY]
+    for path in paths:
+        folder = path.parents[1]
+        rgb = np.array(Image.open(path).convert("RGB"))
+        nuclei = np.array(Image.open(folder / "masks" / f"{path.stem}.png")) > 0
+        glass = GLASS[folder.name]
+        yield Example(rgb, model_labels(rgb, nuclei, glass, blood=path.stem in BLOODY), glass)
+
+
+def build(data: Path) -> ComponentModel:
+    model = train_components(examples(data), HE_CLASSES)
+    return dataclasses.replace(model, hues=HUES, he_only=True)
+
+
+if __name__ == "__main__":
+    save_model(build(Path(os.environ["HEMALUM_DATA"])), SHIPPED / "components.model")
