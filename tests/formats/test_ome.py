@@ -75,6 +75,8 @@ def test_color_reads_back_in_three_readers(tmp_path, kind, error):
     theirs = np.asarray(openslide.OpenSlide(path).read_region((0, 0), 0, (1300, 800)))[..., :3]
     for read in (ours, theirs, tifffile.imread(path)):
         assert cv2.absdiff(read, rgb).mean() <= error
+    with tifffile.TiffFile(path) as tiff:  # or Bio-Formats, and so QuPath, shows false colors
+        assert tiff.pages.first.subsampling == ((2, 2) if kind == "rgb" else None)
     averaged = cv2.resize(rgb, (325, 200), interpolation=cv2.INTER_AREA)
     assert cv2.absdiff(reduced, averaged).mean() <= 2 * error + 0.5
 

@@ -43,7 +43,7 @@ def write_svs(path, rgb, *, factors=(4,), mpp="0.25", compression="jpeg"):
 
 
 def write_mirax(path, rgb, *, skip=(), mpp=0.25):
-    """A one-level MIRAX slide of 128-pixel PNG tiles. Those (column, row) in `skip` are unscanned."""
+    """A one-level MIRAX slide of 128-pixel PNG tiles, without each (column, row) in `skip`."""
     folder = path.with_suffix("")
     folder.mkdir(parents=True)
     Image.fromarray(rgb[::8, ::8]).save(path, "JPEG")

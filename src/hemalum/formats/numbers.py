@@ -1,7 +1,7 @@
 """Numbers as decimal text, compiled: a slide's nuclei are a hundred million of them."""
 
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -87,7 +87,7 @@ def put_text(out: Array, at: int, data: Array, offsets: Array, which: int) -> in
 def _put_rows(
     out: Array, values: Array, decimals: Array, first_word: Array, words: Array, offsets: Array
 ) -> int:
-    at = np.int64(0)
+    at: Any = np.int64(0)  # a plain 0 would compile each helper twice
     for row in range(len(values)):
         for column in range(values.shape[1]):
             value = values[row, column]

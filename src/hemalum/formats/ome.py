@@ -25,6 +25,11 @@ Kind: TypeAlias = Literal["labels", "rgb", "lossless-rgb"]
 TILE = 512
 _FACTOR = 4  # between levels, so that all the reduced ones add a fifteenth to the work
 _JPEG_QUALITY = 90
+_ENCODINGS: dict[Kind, dict[str, Any]] = {
+    "labels": {"photometric": "minisblack", "compression": "zlib"},
+    "rgb": {"photometric": "ycbcr", "compression": "jpeg", "subsampling": (2, 2)},
+    "lossless-rgb": {"photometric": "rgb", "compression": "zlib", "predictor": True},
+}
 _SCHEMA = "http://www.openmicroscopy.org/Schemas/OME/2016-06"
 _NOT_XML = re.compile("[\x00-\x1f\ud800-\udfff\ufffe\uffff]")
 
@@ -37,12 +42,12 @@ class EncodedTile(NamedTuple):
 
 
 def id_dtype(count: int) -> np.dtype[Any]:
-    """The type that holds ids up to `count` exactly. QuPath opens floats but not 32-bit integers."""
+    """A type that holds ids up to `count` exactly. QuPath opens floats, not 32-bit integers."""
     return np.dtype(np.uint16 if count < 2**16 else np.float32 if count <= 2**24 else np.uint32)
 
 
 def encode_tile(pixels: Array, *, kind: Kind, fill: int | Color = 0) -> EncodedTile:
-    """Do nearly all the work of writing one tile, on any thread and without the interpreter lock."""
+    """Do nearly all the work of writing one tile, on any thread, without the interpreter lock."""
     height, width = pixels.shape[:2]
     pieces = {}
     for top in range(0, height, TILE):
@@ -181,22 +186,17 @@ def _padded(pixels: Array, multiple: int) -> Array:
 def _compress(tile: Array, kind: Kind) -> bytes:
     tile = np.ascontiguousarray(tile)
     if kind == "rgb":
-        # Stain color is what this image is for, so chroma keeps its full resolution.
-        return simplejpeg.encode_jpeg(tile, _JPEG_QUALITY, colorsubsampling="444")
+        # Chroma must be subsampled: Bio-Formats converts other YCbCr to RGB twice.
+        return simplejpeg.encode_jpeg(tile, _JPEG_QUALITY, colorsubsampling="420")
     if kind == "lossless-rgb":
         tile = imagecodecs.delta_encode(tile, axis=1)  # TIFF's horizontal predictor
-    return bytes(imagecodecs.deflate_encode(tile, 1))
+    return bytes(imagecodecs.deflate_encode(tile.tobytes(), 1))
 
 
 def _write_directories(
     path: Path, sizes: list[tuple[int, int]], blank: Array, kind: Kind, mpp: float | None, name: str
 ) -> None:
     """A whole TIFF but for its tiles, which are appended and then listed."""
-    options: dict[str, Any] = {
-        "labels": {"photometric": "minisblack", "compression": "zlib"},
-        "rgb": {"photometric": "ycbcr", "compression": "jpeg", "subsampling": (1, 1)},
-        "lossless-rgb": {"photometric": "rgb", "compression": "zlib", "predictor": True},
-    }[kind]
     with tifffile.TiffWriter(path, bigtiff=True, ome=False, shaped=False) as writer:
         for level, (width, height) in enumerate(sizes):
             per_cm = 1e4 / (float(mpp) * _FACTOR**level) if mpp else 1
@@ -211,7 +211,7 @@ def _write_directories(
                 resolution=(per_cm, per_cm),
                 resolutionunit="centimeter" if mpp else "none",
                 software="hemalum",
-                **options,
+                **_ENCODINGS[kind],
             )
 
 

@@ -142,14 +142,15 @@ def _put_detections(
 ) -> int:
     """`texts` are each measurement's key, a feature's opening, then the ones `middle` points to."""
     comma, left_bracket, right_bracket, right_brace = 44, 91, 93, 125
-    at = np.int64(0)
+    decimals = np.array([_COORDINATE_DECIMALS, _MEASUREMENT_DECIMALS])
+    at: Any = np.int64(0)  # a plain 0 would compile each helper twice
     for i in range(len(values)):
         at = put_text(out, at, texts, text_offsets, values.shape[1])
         for v in range(offsets[i], offsets[i + 1] + 1):
             vertex = v if v < offsets[i + 1] else offsets[i]  # the ring closes
             out[at] = left_bracket
             for axis in range(2):
-                at = put_number(out, at + 1, vertices[vertex, axis], np.int64(_COORDINATE_DECIMALS))
+                at = put_number(out, at + 1, vertices[vertex, axis], decimals[0])
                 out[at] = comma
             out[at], out[at + 1] = right_bracket, comma
             at += 2
@@ -157,7 +158,7 @@ def _put_detections(
         for column in range(values.shape[1]):
             if abs(values[i, column]) < LARGEST:
                 at = put_text(out, at, texts, text_offsets, column)
-                at = put_number(out, at, values[i, column], np.int64(_MEASUREMENT_DECIMALS))
+                at = put_number(out, at, values[i, column], decimals[1])
                 out[at] = comma
                 at += 1
         at -= out[at - 1] == comma

@@ -6,11 +6,37 @@ import struct
 from pathlib import Path
 
 SUFFIXES = frozenset(
-    ".svs .ndpi .mrxs .scn .bif .vms .vmu .svslide .czi .dcm .dicom "
-    ".tif .tiff .btf .tf2 .tf8 .qptiff .png .jpg .jpeg .jfif .bmp .webp .jp2".split()
+    [
+        ".svs",
+        ".ndpi",
+        ".mrxs",
+        ".scn",
+        ".bif",
+        ".vms",
+        ".vmu",
+        ".svslide",
+        ".czi",
+        ".dcm",
+        ".dicom",
+        ".tif",
+        ".tiff",
+        ".btf",
+        ".tf2",
+        ".tf8",
+        ".qptiff",
+        ".png",
+        ".jpg",
+        ".jpeg",
+        ".jfif",
+        ".bmp",
+        ".webp",
+        ".jp2",
+    ]
 )
 # Scanners' formats that cannot be read. They are listed, so that each fails in plain sight.
-UNREADABLE_SUFFIXES = frozenset(".vsi .isyntax .i2syntax .kfb .sdpc .lif .nd2 .heic".split())
+UNREADABLE_SUFFIXES = frozenset(
+    [".vsi", ".isyntax", ".i2syntax", ".kfb", ".sdpc", ".lif", ".nd2", ".heic"]
+)
 
 _SYSTEM_FOLDERS = ("__MACOSX", "@eaDir", "$RECYCLE.BIN", "System Volume Information")
 _DICOM_HEADER_BYTES = 1 << 18

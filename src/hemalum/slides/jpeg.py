@@ -1,10 +1,14 @@
 """JPEG decoding that fails on damage, where most decoders fill in gray and carry on."""
 
+import io
 import re
 
+import numpy as np
 import simplejpeg
+from PIL import Image
 
 from hemalum.arrays import Array
+from hemalum.slides.layers import require_fits_memory
 
 SHRINKS = (1, 2, 4, 8)
 
@@ -18,24 +22,18 @@ _HARMLESS = re.compile(
 
 def decode_jpeg(data: bytes, *, shrink: int = 1, colorspace: str = "RGB") -> Array:
     """Decode at 1/shrink of the size, which skips most of the work. Damage raises ValueError."""
-    height = width = 0
-    if shrink > 1:
-        height, width = (-(-side // shrink) for side in jpeg_shape(data))
     try:
+        height, width, _, _ = simplejpeg.decode_jpeg_header(data)
+        require_fits_memory(width, height)
+        height, width = -(-height // shrink), -(-width // shrink)
         return simplejpeg.decode_jpeg(data, colorspace, min_height=height, min_width=width)
     except ValueError as error:
         padded = "extraneous" in str(error) and b"\0\0\xff\xd9" in data[-64:]
         if not (padded or _HARMLESS.search(str(error))):
             raise
-    return simplejpeg.decode_jpeg(
-        data, colorspace, min_height=height, min_width=width, strict=False
-    )
-
-
-def jpeg_shape(data: bytes) -> tuple[int, int]:
-    """The height and width that the stream claims."""
-    height, width, _, _ = simplejpeg.decode_jpeg_header(data, strict=False)
-    return height, width
+    with Image.open(io.BytesIO(data), formats=["JPEG"]) as image:
+        require_fits_memory(*image.size)
+        return np.atleast_3d(np.asarray(image.reduce(shrink)))
 
 
 def tiff_prefix(tables: bytes | None, *, stored_as_rgb: bool) -> bytes:

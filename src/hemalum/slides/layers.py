@@ -47,6 +47,7 @@ class Source:
     format: str
     pixel_size: tuple[float, float] | None = None  # µm across and down
     offset: tuple[int, int] = (0, 0)
+    tiled: bool = False
     files: tuple[Path, ...] = ()
     close: Callable[[], None] = lambda: None
 

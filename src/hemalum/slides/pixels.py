@@ -64,6 +64,6 @@ def not_brightfield(rgb: RGB) -> str | None:
     # Stains only take light away, so most of a brightfield image that is not black padding passes
     # some light in every channel. Dyes that glow light one or two channels on a dark ground.
     lit = high >= 40
-    if 0.002 < lit.mean() < 0.7 and (low[lit] < 60).mean() > 0.75:
+    if 0.002 < lit.mean() < 0.7 and (low[lit] < np.minimum(60, 0.4 * high[lit])).mean() > 0.75:
         return f"the image is bright on a dark ground, like fluorescence; {NEEDS_COLOR}"
     return None

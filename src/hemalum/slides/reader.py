@@ -24,6 +24,7 @@ MAX_SLIDE_PIXELS = 200_000_000_000
 # A layer this much coarser than asked for still serves: "40x" pixels of 0.263 µm are read at half
 # size when 0.5 µm is wanted.
 _COARSER = 1.06
+_LARGEST_PLAIN_IMAGE = 64_000_000  # pixels
 _BLOCK = 3072  # source pixels a side that are resampled at a time
 _GLANCE = 512  # pixels a side of the view that shows whether the image is brightfield
 _TIFF_SIGNATURES = (b"II*\0", b"MM\0*", b"II+\0", b"MM\0+")
@@ -49,6 +50,9 @@ class Slide:
         self.offset = source.offset
         self.levels = tuple(Level(e.width, e.height, e.downsample) for e in source.layers)
         self.width, self.height, _ = self.levels[0]
+        # A slide's results are streamed and tiled; a plain image's may be held whole.
+        large = path is not None and self.width * self.height > _LARGEST_PLAIN_IMAGE
+        self.is_slide = source.tiled or len(self.levels) > 1 or large
         self.mpp = mpp
         self.mpp_source: Literal["option", "file", "unknown"] = "option" if mpp else "unknown"
         if mpp is None and source.pixel_size:
@@ -188,7 +192,7 @@ def _open_file(path: Path) -> Source:
 
     vendor = OpenSlide.detect_format(path)
     if vendor not in (None, "aperio", "generic-tiff"):
-        return open_vendor(path)
+        return open_vendor(path, vendor)
     if suffix == ".mrxs":
         raise HemalumError(f"the MIRAX slide's folder of data, {path.stem}, is missing or damaged")
     if suffix == ".ndpi":
@@ -199,13 +203,14 @@ def _open_file(path: Path) -> Source:
 
 
 def _require_brightfield(slide: Slide) -> None:
-    """Judge by a glance at the coarsest level's center; before refusing, look at all of it."""
+    """One bright, colored glance settles it; before refusing, look at the whole image."""
     width, height, downsample = slide.levels[-1]
-    center = Box((width - _GLANCE) // 2, (height - _GLANCE) // 2, _GLANCE, _GLANCE)
-    glance = slide.read(center.clipped(Box(0, 0, width, height)), downsample)
-    colored = np.ptp(glance[::4, ::4], axis=2).max() > 2
-    if colored and np.median(glance[::4, ::4]) >= 60:
-        return
+    places = [(u, v) for u in (3, 2, 4, 1, 5) for v in (3, 2, 4, 1, 5)]
+    for u, v in places if width * height > len(places) * _GLANCE**2 else places[:1]:
+        box = Box(width * u // 6, height * v // 6, 0, 0).grown(_GLANCE // 2)
+        glance = slide.read(box.clipped(Box(0, 0, width, height)), downsample)[::4, ::4]
+        if np.ptp(glance, axis=2).max() > 2 and np.median(glance.min(axis=2)) >= 60:
+            return
     downsample = max(1, max(slide.width, slide.height) // (2 * _GLANCE))
     if reason := not_brightfield(slide.read(slide.bounds(downsample), downsample)):
         raise HemalumError(reason)

@@ -2,6 +2,7 @@
 
 import logging
 import re
+import struct
 from contextlib import ExitStack
 from dataclasses import replace
 from pathlib import Path
@@ -21,7 +22,7 @@ from hemalum.slides.tiff_chunks import TiffLevel
 # Photographs of the slide, which can show a patient's name. They are never read.
 _ASSOCIATED = re.compile(r"\W*(label|macro|overview|thumbnail|preview)( image)?\W*", re.IGNORECASE)
 _FORMATS = {"svs": "aperio", "ome": "ome-tiff", "qpi": "qptiff"}
-_UNITS = {
+_UNITS: dict[int, str] = {
     RESUNIT.INCH: "inch",
     RESUNIT.CENTIMETER: "cm",
     RESUNIT.MILLIMETER: "mm",
@@ -37,8 +38,7 @@ def open_tiff(path: Path) -> Source:
     with ExitStack() as stack:
         file = stack.enter_context(TiffFile(path))
         file.filehandle.set_lock(True)
-        if not file.pages:
-            raise HemalumError("the file is cut off or damaged: its TIFF directory is missing")
+        _require_all_pages(file)
         main, smaller = _main_series(file)
         page = main.keyframe
         ome = _ome_pixels(file, main)
@@ -62,8 +62,19 @@ def open_tiff(path: Path) -> Source:
             tuple(layers),
             format=_FORMATS.get(main.kind, "tiff"),
             pixel_size=pixel_size,
+            tiled=page.is_tiled,
             close=stack.pop_all().close,
         )
+
+
+def _require_all_pages(file: TiffFile) -> None:
+    """tifffile stops quietly at a link to a page past the end of the file."""
+    if len(file.pages):
+        file.filehandle.seek(file.pages.next_page_offset or 0)
+        (link,) = struct.unpack(file.tiff.offsetformat, file.filehandle.read(file.tiff.offsetsize))
+        if link < file.filehandle.size:
+            return
+    raise HemalumError("the file is cut off or damaged: part of its TIFF directory is missing")
 
 
 def _main_series(file: TiffFile) -> tuple[TiffPageSeries, list[TiffPageSeries]]:

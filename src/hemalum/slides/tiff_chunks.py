@@ -1,6 +1,7 @@
 """One TIFF resolution as a layer: its tiles or strips, decoded only when asked for."""
 
 from collections.abc import Sequence
+from typing import cast
 
 import cv2
 import numpy as np
@@ -8,7 +9,7 @@ from tifffile import COMPRESSION, EXTRASAMPLE, PHOTOMETRIC, PLANARCONFIG, TiffFr
 
 from hemalum.arrays import RGB, Array
 from hemalum.errors import HemalumError
-from hemalum.slides.jpeg import SHRINKS, decode_jpeg, jpeg_shape, tiff_prefix
+from hemalum.slides.jpeg import SHRINKS, decode_jpeg, tiff_prefix
 from hemalum.slides.layers import Layer, require_fits_memory
 from hemalum.slides.pixels import full_scale, over_white, to_bytes
 
@@ -19,8 +20,8 @@ MAX_STRIP_PIXELS = 2_000_000_000
 _RAW_CHUNK = 512
 _MIN_STRIP_ROWS = 64  # thin strips are decoded in groups
 _DEPTH_SAMPLES = 48
-_JPEG_CODECS = (COMPRESSION.JPEG, COMPRESSION.ALT_JPEG, COMPRESSION.JPEG_LOSSY)
-_JPEG2000_CODECS = (
+_JPEG_CODECS: tuple[int, ...] = (COMPRESSION.JPEG, COMPRESSION.ALT_JPEG, COMPRESSION.JPEG_LOSSY)
+_JPEG2000_CODECS: tuple[int, ...] = (
     COMPRESSION.APERIO_JP2000_YCBC,
     COMPRESSION.APERIO_JP2000_RGB,
     COMPRESSION.JPEG_2000_LOSSY,
@@ -33,7 +34,7 @@ class TiffLevel:
 
     def __init__(self, pages: Sequence[TiffPage | TiffFrame]) -> None:
         self.pages = pages
-        self.page = page = pages[0].keyframe
+        self.page = page = cast(TiffPage, pages[0].keyframe)
         self.width, self.height = page.imagewidth, page.imagelength
         self._planes = page.samplesperpixel if page.planarconfig == PLANARCONFIG.SEPARATE else 1
         self._raw = all(each.is_final for each in pages) and not page.is_tiled
@@ -149,7 +150,6 @@ class TiffLevel:
         try:
             if self._jpeg:
                 data = self._prefix + data[2:]
-                require_fits_memory(*jpeg_shape(data))
                 colorspace = "RGB" if self.page.shaped[-1] == 3 else "GRAY"
                 samples = decode_jpeg(data, shrink=shrink, colorspace=colorspace)
             else:

@@ -7,6 +7,7 @@ import numpy as np
 import openslide
 
 from hemalum.arrays import RGB
+from hemalum.errors import HemalumError
 from hemalum.slides.discovery import slide_files
 from hemalum.slides.layers import Layer, Source, level_scale
 from hemalum.slides.pixel_size import from_lengths
@@ -15,9 +16,16 @@ from hemalum.slides.pixels import over_white
 _CHUNK = 512
 
 
-def open_vendor(path: Path) -> Source:
+def open_vendor(path: Path, vendor: str) -> Source:
     """Open the slide cropped to its scanned bounds, as QuPath shows it."""
-    handle = openslide.OpenSlide(path)
+    try:
+        handle = openslide.OpenSlide(path)
+    except openslide.OpenSlideError as error:
+        cause = str(error).replace(f"Reading {path}: ", "")
+        raise HemalumError(
+            f"the {vendor.upper()} slide is cut off, damaged, or of a kind that OpenSlide "
+            f"does not read: {cause}"
+        ) from error
     properties = handle.properties
     x, y, width, height = (
         int(properties.get(f"openslide.bounds-{name}", default))
@@ -28,9 +36,10 @@ def open_vendor(path: Path) -> Source:
     across, down = (float(properties.get(f"openslide.mpp-{axis}", 0)) for axis in "xy")
     return Source(
         tuple(_layer(handle, level, x, y, width, height) for level in range(handle.level_count)),
-        format=properties["openslide.vendor"],
+        format=vendor,
         pixel_size=from_lengths(across, down),
         offset=(x, y),
+        tiled=True,
         files=slide_files(path),
         close=handle.close,
     )

@@ -1,0 +1,153 @@
+"""Rows and columns through the centers of a tissue array's cores."""
+
+from itertools import pairwise, product
+from typing import NamedTuple
+
+import numpy as np
+from scipy.spatial import KDTree
+
+from hemalum.arrays import Array
+from hemalum.errors import HemalumError
+
+MAX_TILT = 25  # degrees
+MAX_CORES = 3000
+
+# Shares of the spacing between cores.
+_ON_LINE = 0.33
+_MAX_SCATTER = 0.15
+
+
+class Lattice(NamedTuple):
+    places: Array  # rows x columns x (x, y): each core's center, or where it would be
+    tilt: float  # degrees
+    checks: tuple[str, ...]
+
+
+def fit_lattice(centers: Array, shape: tuple[int, int] | None = None) -> Lattice:
+    """The grid that the centers (x, y) lie on. See `grid.find_grid` for `shape`."""
+    if not 2 <= len(centers) <= MAX_CORES:
+        raise _no_grid(centers)
+    spacing = float(np.median(KDTree(centers).query(centers, 2)[0][:, 1]))
+    axes, tilt = _axes(centers, spacing)
+    coordinates = centers @ axes.T  # down the rows, and along the columns
+    on_grid = np.ones(len(centers), bool)
+    for _ in range(2):  # the second time without markers, which could prop up a line of their own
+        lines = [_lines(coordinates[on_grid, axis], spacing) for axis in (0, 1)]
+        gaps = [coordinates[:, [axis]] - lines[axis] for axis in (0, 1)]
+        index = np.column_stack([np.abs(gap).argmin(axis=1) for gap in gaps])
+        errors = np.column_stack([np.abs(gap).min(axis=1) for gap in gaps]) / spacing
+        on_grid = (errors < _ON_LINE).all(axis=1)
+        if on_grid.sum() < max(2, 0.75 * len(centers)):
+            raise _no_grid(centers)
+
+    places = np.stack(np.meshgrid(*lines, indexing="ij"), axis=-1) @ np.linalg.inv(axes).T
+    filled = np.zeros(places.shape[:2], bool)
+    places[tuple(index[on_grid].T)] = centers[on_grid]
+    filled[tuple(index[on_grid].T)] = True
+    if filled.mean() < 0.3 or np.sqrt(np.mean(errors[on_grid] ** 2)) > _MAX_SCATTER:
+        raise _no_grid(centers)
+    if shape is None:
+        return Lattice(places, tilt, _doubts(filled))
+    return Lattice(places[np.ix_(*_match_map(filled, shape))], tilt, ())
+
+
+def _no_grid(centers: Array) -> HemalumError:
+    return HemalumError(
+        f"no grid of cores was found: the core-sized pieces of tissue ({len(centers)}) "
+        "do not lie in rows and columns"
+    )
+
+
+def _axes(centers: Array, spacing: float) -> tuple[Array, float]:
+    """The unit vectors across the rows and across the columns, and the rows' tilt."""
+
+    def normal(degrees: float, axis: int) -> Array:
+        sine, cosine = np.sin(np.radians(degrees)), np.cos(np.radians(degrees))
+        return np.array([(-sine, cosine), (cosine, sine)][axis])
+
+    def alignment(degrees: float, axis: int) -> float:
+        return float(_crowding(centers @ normal(degrees, axis), 0.12 * spacing).sum())
+
+    tilts = np.arange(-MAX_TILT, MAX_TILT + 0.1, 0.5)
+    tilt = max(tilts, key=lambda degrees: alignment(degrees, 0) + alignment(degrees, 1))
+    # Cutting shears a section, so each axis may differ a little. Ties go to the least shear.
+    shears = sorted(np.arange(-40, 41) / 8, key=abs)
+    rows, columns = (
+        tilt + shears[np.argmax([alignment(tilt + shear, axis) for shear in shears])]
+        for axis in (0, 1)
+    )
+    return np.array([normal(rows, 0), normal(columns, 1)]), float(rows)
+
+
+def _crowding(positions: Array, width: float) -> Array:
+    """For each position, a soft count of those within about `width` of it."""
+    pairs = KDTree(positions[:, None]).query_pairs(3 * width, output_type="ndarray")
+    nearness = np.exp(-((np.diff(positions[pairs]) / width) ** 2) / 2).repeat(2)
+    return 1 + np.bincount(pairs.ravel(), nearness, len(positions))
+
+
+def _lines(positions: Array, spacing: float) -> Array:
+    """Where the grid's lines cross one axis, with the empty ones inside it."""
+    support: dict[float, int] = {}
+    for position in positions[np.argsort(-_crowding(positions, 0.15 * spacing))]:
+        if all(abs(position - line) > 0.6 * spacing for line in support):
+            members = positions[np.abs(positions - position) < _ON_LINE * spacing]
+            support[float(members.mean())] = len(members)
+    most = max(support.values())
+    enough = min(3, max(0.4 * most, min(2, most)))
+    firm = sorted(line for line, count in support.items() if count >= enough)
+    gaps = np.diff(firm)
+    pitch = float(np.median(gaps[gaps < 1.4 * gaps.min()])) if len(gaps) else spacing
+    if abs(pitch / spacing - 2) < 0.2 and (abs(np.diff(sorted(support)) / spacing - 1) < 0.2).any():
+        pitch /= 2  # every other line is sparse
+
+    lines = firm[:1]
+    for before, after in pairwise(firm):
+        # A gap between sectors, of up to 1.7 pitches, is not a missing line.
+        steps = max(1, int((after - before) / pitch + 0.3))
+        for expected in np.linspace(before, after, steps + 1)[1:]:
+            lines.append(_line_near(expected, support, _ON_LINE * pitch) or float(expected))
+    # A sparse line at the edge counts only where the grid would go on. Anything else is a marker.
+    while line := _line_near(lines[0] - pitch, support, 0.25 * pitch):
+        lines.insert(0, line)
+    while line := _line_near(lines[-1] + pitch, support, 0.25 * pitch):
+        lines.append(line)
+    return np.array(lines)
+
+
+def _line_near(expected: float, lines: dict[float, int], reach: float) -> float | None:
+    return next((line for line in lines if abs(line - expected) < reach), None)
+
+
+def _doubts(filled: Array) -> tuple[str, ...]:
+    doubts = []
+    for word, counts in (("row", filled.sum(axis=1)), ("column", filled.sum(axis=0))):
+        if counts[0] == 1 and counts.max() > 3:
+            doubts.append(
+                f"The first {word} of the grid has one core. If that is an orientation marker, "
+                f"every name is off by one {word}: check against the array's map."
+            )
+        if not counts.all():
+            doubts.append(f"A {word} inside the grid is empty, and was counted in the names.")
+    return tuple(doubts)
+
+
+def _match_map(filled: Array, shape: tuple[int, int]) -> list[Array]:
+    """The rows and the columns to keep, if there is just one way to reach the map's shape."""
+    kept = []
+    for counts, wanted in zip((filled.sum(axis=1), filled.sum(axis=0)), shape, strict=True):
+        ways = set()
+        for no_first, no_last, no_empty in product((False, True), repeat=3):
+            keep = counts > 0 if no_empty else np.ones(len(counts), bool)
+            for end, drop in ((0, no_first), (-1, no_last)):
+                keep[end] &= not (drop and counts[end] == 1 and counts.max() > 2)
+            if keep.sum() == wanted:
+                ways.add(tuple(np.flatnonzero(keep)))
+        if len(ways) != 1:
+            raise HemalumError(
+                f"the slide's grid has {filled.shape[0]} rows and {filled.shape[1]} columns but "
+                f"the map has {shape[0]} and {shape[1]}, so the cores cannot be named safely; "
+                "remove from the map any outer row or column that the section has lost"
+            )
+        kept.append(np.array(ways.pop()))
+    return kept
