@@ -9,6 +9,12 @@ __version__ = "0.1.0"
 _EXPORTS = {
     "HemalumError": "errors",
     "UsageError": "errors",
+    "segment": "jobs.segment",
+    "Components": "jobs.segment",
+    "find_nuclei": "jobs.nuclei",
+    "NucleiResult": "jobs.nuclei",
+    "score": "jobs.score",
+    "ScoreResult": "jobs.score",
     "open_slide": "slides.reader",
     "load_model": "formats.models",
     "save_model": "formats.models",
@@ -21,6 +27,12 @@ if TYPE_CHECKING:
     from hemalum.errors import UsageError as UsageError
     from hemalum.formats.models import load_model as load_model
     from hemalum.formats.models import save_model as save_model
+    from hemalum.jobs.nuclei import NucleiResult as NucleiResult
+    from hemalum.jobs.nuclei import find_nuclei as find_nuclei
+    from hemalum.jobs.score import ScoreResult as ScoreResult
+    from hemalum.jobs.score import score as score
+    from hemalum.jobs.segment import Components as Components
+    from hemalum.jobs.segment import segment as segment
     from hemalum.slides.reader import open_slide as open_slide
 
 

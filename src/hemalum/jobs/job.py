@@ -11,6 +11,8 @@ from threadpoolctl import threadpool_limits
 
 from hemalum.arrays import RGB
 from hemalum.errors import UsageError
+from hemalum.formats.models import model_hash
+from hemalum.formats.results import printable
 from hemalum.slides.reader import Slide
 from hemalum.slides.tiles import available_cores, map_in_order
 
@@ -82,14 +84,23 @@ class Job(Protocol):
     def command(self) -> str:
         """With the marker, as in `score --marker er`: a results folder belongs to one of these."""
 
+    @property
+    def beside(self) -> tuple[str, ...]:
+        """Endings of the files written beside an input's folder, as `.png` in `DIR/<name>.png`."""
+
     def settings(self) -> Row:
         """Everything but the input that decides the result, as JSON values. A change redoes it.
 
-        A model goes under `model` as `{"name": ..., "sha256": ...}`. Other files that the job
+        A model goes under `model` as `describe_model` gives it. Other files that the job
         reads, and must not write over, go under `reads` as a list of absolute paths.
         """
 
     def run(self, slide: Slide, task: Task) -> Outcome: ...
+
+
+def describe_model(model: Any, name: str) -> Row:
+    """A model as a job's settings name it. Its content decides a result, not where its file is."""
+    return {"name": printable(Path(name).name), "sha256": model_hash(model)}
 
 
 @contextmanager

@@ -11,7 +11,7 @@ BLACK_LEVEL = 4
 # The weakest channel of glass over its strongest. Lamps and mountants tint glass this far.
 MAX_TINT = 0.8
 # Eosin takes out green, so a pink tint is believed only from a wide, even area.
-MAX_UNSURE_PINK = 0.94
+MAX_UNSURE_PINK = 0.99
 
 
 def black_padding(overview: RGB, mpp: float) -> Mask:
@@ -53,10 +53,10 @@ def glass_color(overview: RGB, padding: Mask) -> Color:
     is_even = even.mean() > 0.005
     color = np.median(colors[even if is_even else gray >= top], axis=0).clip(1)
     tint = color.min() / color.max()
-    pink = color.argmin() == 1 and tint < MAX_UNSURE_PINK
+    pink = color[1] < MAX_UNSURE_PINK * min(color[0], color[2])
     if has_white and (pink or tint < MAX_TINT or not is_even or top < 150):
         return WHITE
-    if tint < MAX_TINT or (pink and even.mean() < 0.05):
+    if tint < MAX_TINT or (pink and (even & (roughness <= 2)).mean() < 0.05):
         # No glass in view. The least absorbed channel is the nearest thing to it.
         color[:] = min(255.0, color.max() / tint**0.25)
     return float(color[0]), float(color[1]), float(color[2])

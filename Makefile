@@ -1,0 +1,32 @@
+PYTHON ?= python3
+BIN := .venv/bin
+
+.PHONY: demo test lint benchmark experiments
+
+demo: .venv/product
+	$(BIN)/hemalum demo -o build/demo
+
+test: .venv/tools
+	$(BIN)/pytest -n 2 --dist loadfile
+
+lint: .venv/tools
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+benchmark: .venv/tools
+	$(BIN)/python -m benchmarks
+
+experiments: .venv/product
+	$(BIN)/python -m experiments.color
+	$(BIN)/python -m experiments.separation
+
+.venv/product: pyproject.toml
+	$(PYTHON) -m venv .venv
+	$(BIN)/python -m pip install --quiet -e .
+	touch $@
+
+.venv/tools: .venv/product
+	$(BIN)/python -m pip install --quiet -e ".[dev]"
+	touch $@

@@ -1,0 +1,38 @@
+"""The list of commands."""
+
+from typing import Annotated
+
+import typer
+
+from hemalum import __version__
+from hemalum.cli import analyze, demo, info
+
+app = typer.Typer(
+    no_args_is_help=True,
+    add_completion=False,
+    rich_markup_mode=None,
+    pretty_exceptions_enable=False,
+)
+for command in (
+    demo.demo,
+    info.info,
+    analyze.segment,
+    analyze.nuclei,
+    analyze.score,
+):
+    app.command()(command)
+
+
+def _version(asked: bool) -> None:
+    if asked:
+        print(f"hemalum {__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _main(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_version, is_eager=True, help="Print the version.")
+    ] = False,
+) -> None:
+    """Stained slides to numbers on an ordinary CPU. For research, not diagnosis."""

@@ -1,0 +1,28 @@
+"""`hemalum demo`."""
+
+from pathlib import Path
+
+from hemalum.cli import analyze, options
+from hemalum.cli.terminal import say
+from hemalum.errors import UsageError
+
+
+def demo(output: options.Output = Path("hemalum-demo"), workers: options.Workers = None) -> None:
+    """Score, segment and find nuclei in samples that need no download."""
+    from hemalum.jobs.demo import write_samples
+    from hemalum.report.demo import write_demo_report
+
+    if (output / "report.html").exists() and not (output / "samples" / "drawn-he.png").exists():
+        raise UsageError(f"{output} already holds a report.html; choose another -o folder")
+    say("The first run compiles the fast kernels, which takes a little while.")
+    commands = analyze.score, analyze.segment, analyze.nuclei
+    truths = {}
+    for command, sample in zip(commands, write_samples(output / "samples"), strict=True):
+        say("")
+        say(f"hemalum {command.__name__} {sample.path}")
+        say(sample.truth)
+        command([str(sample.path)], output / command.__name__, mpp=sample.mpp, workers=workers)
+        truths[command.__name__] = sample.truth
+    write_demo_report(output, truths)
+    say("")
+    say(f"All three: {output / 'report.html'}")

@@ -1,0 +1,44 @@
+"""Options that several commands share."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+Inputs = Annotated[
+    list[str],
+    Argument(metavar="INPUT...", help="Images, slides, folders, or CSV lists with a path column."),
+]
+Output = Annotated[Path, Option("--output", "-o", metavar="DIR", help="The results folder.")]
+Mpp = Annotated[
+    float | None, Option("--mpp", metavar="MICRONS", help="Pixel size, in place of the file's.")
+]
+Within = Annotated[
+    str | None,
+    Option(
+        "--within",
+        metavar="PATH",
+        help="Count only inside annotations, a mask, a folder of those, or a trained model.",
+    ),
+]
+Classes = Annotated[
+    list[str] | None,
+    Option(
+        "--class",
+        metavar="NAME",
+        help="A class of --within to count; repeatable. Default: the only one, or Tumor.",
+    ),
+]
+Workers = Annotated[
+    int | None, Option("--workers", min=1, metavar="N", help="Cores to use. Default: all.")
+]
+Scheduler = Annotated[
+    str | None, Option("--scheduler", metavar="ADDRESS", help="Run on this Dask cluster.")
+]
+Tma = Annotated[
+    bool, Option("--tma", help="A tissue array: name cores by grid position, and pool nothing.")
+]
+TmaMap = Annotated[
+    Path | None,
+    Option("--tma-map", metavar="CSV", help="Join this map to the cores; implies --tma."),
+]

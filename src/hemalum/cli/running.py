@@ -1,0 +1,77 @@
+"""Running a job from the command line: its progress, its report and its exit status."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import typer
+
+from hemalum.cli.terminal import complain, say
+from hemalum.errors import HemalumError, UsageError
+
+if TYPE_CHECKING:
+    from hemalum.jobs.job import Job
+    from hemalum.jobs.pieces import TissueArray
+
+MAX_LINES = 20  # of results on the terminal; the summary has the rest
+
+
+def model_option(source: str, *kinds: str) -> Any:
+    """Load `--model`. One that cannot be used makes the whole call wrong."""
+    from hemalum.formats.models import load_model
+
+    try:
+        return load_model(source, *kinds)
+    except HemalumError as error:
+        raise UsageError(str(error)) from error
+
+
+def tissue_array(tma: bool, tma_map: Path | None) -> "TissueArray | None":
+    if not (tma or tma_map):
+        return None
+    from hemalum.formats.tma_map import read_tma_map
+    from hemalum.jobs.pieces import TissueArray
+
+    try:
+        return TissueArray(read_tma_map(tma_map) if tma_map else None)
+    except HemalumError as error:
+        raise UsageError(str(error)) from error
+
+
+def run_job(
+    job: "Job",
+    inputs: Sequence[str],
+    output: Path,
+    *,
+    mpp: float | None = None,
+    within: str | None = None,
+    workers: int | None = None,
+    scheduler: str | None = None,
+) -> None:
+    """Run a job on all inputs and write the report. Exits if any input failed."""
+    from hemalum.cli.progress import progress_bar
+    from hemalum.jobs.cohort import run_cohort
+    from hemalum.jobs.inputs import gather_inputs
+    from hemalum.report.cohort import write_report
+    from hemalum.report.figures import headline
+
+    items = gather_inputs(inputs, mpp=mpp, within=within)
+    if job.settings().get("classes") and not any(item.within for item in items):
+        raise UsageError("--class chooses among the classes of --within, which was not given")
+    try:
+        with (
+            progress_bar() as bar,
+            run_cohort(job, items, output, bar, workers=workers, scheduler=scheduler) as cohort,
+        ):
+            write_report(cohort.folder, cohort.command, cohort.records)
+    except KeyboardInterrupt:
+        complain("stopped; the same command goes on from here")
+        raise typer.Exit(130) from None
+    names = set(cohort.names)
+    done = [each for each in cohort.records if each["name"] in names and each["status"] == "ok"]
+    for record in done if len(done) <= MAX_LINES else ():
+        say(f"{record['name']}: {headline(record)} {record['message']}".rstrip())
+    failed = f", {len(cohort.failures)} failed" if cohort.failures else ""
+    say(f"{len(done)} done{failed}. Open {output / 'report.html'}")
+    if cohort.failures:
+        raise typer.Exit(1 if done or not all(f.wrong_call for f in cohort.failures) else 2)

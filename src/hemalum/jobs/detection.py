@@ -1,0 +1,112 @@
+"""The survey and the tiles of jobs that find nuclei."""
+
+from collections.abc import Iterator, Sequence
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import cv2
+import numpy as np
+
+from hemalum.arrays import Array, Box, Mask
+from hemalum.color.stains import is_green_ink
+from hemalum.jobs.job import Run
+from hemalum.jobs.pieces import TissueArray
+from hemalum.jobs.selection import Selection
+from hemalum.jobs.survey import survey_slide
+from hemalum.jobs.working_size import estimated_mpp, working_downsample
+from hemalum.nuclei.detect import MARGIN, detect
+from hemalum.nuclei.model import NucleusModel
+from hemalum.nuclei.table import Nuclei
+from hemalum.slides.reader import Slide
+from hemalum.slides.tiles import grid, sample_boxes
+
+TILE = 1536  # working pixels; the margin adds a sixth to the work
+ALIGN = 32  # a multiple of every model's stride, so that all tiles see the same pixel grid
+SAMPLE_TILES = 8
+
+
+class Batch(NamedTuple):
+    """The counted nuclei of one tile, in full-resolution pixels."""
+
+    nuclei: Nuclei
+    members: dict[int, Array]  # the rows in each part of the selection
+
+
+class _Seen(NamedTuple):
+    nuclei: Nuclei  # with those of the margin, which are their neighbors
+    owned: Mask
+
+
+class Detector:
+    """A nucleus model fitted to one slide."""
+
+    def __init__(
+        self,
+        slide: Slide,
+        model: NucleusModel,
+        run: Run,
+        *,
+        within: Any = None,
+        classes: Sequence[str] = (),
+        tma: TissueArray | None = None,
+    ) -> None:
+        mpp = slide.mpp or estimated_mpp(slide)
+        self.mpp = mpp or model.mpp
+        downsample = working_downsample(self.mpp, model)
+        self.survey = survey_slide(
+            slide, run, within=within, classes=classes, tma=tma, mpp=mpp, downsample=downsample
+        )
+        self.model, self.run = model, run
+        self._mapper = model.adapt(self.survey.patches, self.survey.tissue.glass)
+        self._sampled: dict[Box, _Seen] = {}
+
+    @cached_property
+    def sample(self) -> list[Nuclei]:
+        """The nuclei of a seeded sample of tiles, whatever is selected. Their work is not redone."""
+        slide, tissue, downsample = self.survey.slide, self.survey.tissue, self.survey.downsample
+        boxes = sample_boxes(slide, tissue, downsample=downsample, size=TILE, count=SAMPLE_TILES)
+        self._sampled = dict(zip(boxes, Run(self.run.workers).map(self._see, boxes), strict=True))
+        return [seen.nuclei.select(seen.owned) for seen in self._sampled.values()]
+
+    def batches(self) -> Iterator[Batch]:
+        """Each tile's nuclei, in raster order."""
+        survey, selection = self.survey, self.survey.selection
+        if selection and selection.of_cells:
+            selection = selection.fitted(self.sample)
+        tiles = grid(survey.slide.bounds(survey.downsample), TILE)
+        wanted = [box for box in tiles if survey.wants(box, survey.downsample)]
+        return self.run.map(lambda box: self._batch(box, selection), wanted, survey.area or 0)
+
+    def _batch(self, box: Box, selection: Selection | None) -> Batch:
+        nuclei, counted = self._sampled.get(box) or self._see(box)
+        if selection is None:
+            return Batch(nuclei.select(counted), {})
+        members = {part: rows[counted[rows]] for part, rows in selection.members(nuclei).items()}
+        counted = np.zeros_like(counted)
+        for rows in members.values():
+            counted[rows] = True
+        place = counted.cumsum() - 1
+        return Batch(nuclei.select(counted), {part: place[rows] for part, rows in members.items()})
+
+    def _see(self, box: Box) -> _Seen:
+        slide, tissue, downsample = self.survey.slide, self.survey.tissue, self.survey.downsample
+        window = self._around_tissue(box).grown(MARGIN).clipped(slide.bounds(downsample))
+        rgb = tissue.without_padding(slide.read(window, downsample), window, downsample)
+        found = detect(rgb, self._mapper, self.model, tissue.glass, window.relative_to(window))
+        nuclei = found.moved(window.x, window.y, downsample)
+        x, y = found.x + window.x, found.y + window.y
+        owned = (x >= box.x) & (x < box.right) & (y >= box.y) & (y < box.bottom)
+        real = tissue.at(tissue.mask, nuclei.x, nuclei.y) & ~is_green_ink(*nuclei.density.T)
+        real &= (nuclei.x < slide.width) & (nuclei.y < slide.height)
+        return _Seen(nuclei.select(real), owned[real])
+
+    def _around_tissue(self, box: Box) -> Box:
+        """The part of a tile that holds its tissue."""
+        tissue, downsample = self.survey.tissue, self.survey.downsample
+        cells = tissue.cells(box, downsample)
+        x, y, width, height = cv2.boundingRect(tissue.mask[cells.slices].view(np.uint8))
+        near = np.array([cells.x + x, cells.y + y])
+        steps = tissue.downsample / downsample / ALIGN
+        start = np.floor(near * steps).astype(int) * ALIGN
+        end = np.ceil((near + np.array([width, height])) * steps).astype(int) * ALIGN
+        return Box(*start.tolist(), *(end - start).tolist()).clipped(box)

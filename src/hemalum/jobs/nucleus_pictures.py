@@ -1,0 +1,63 @@
+"""Pictures of nuclei: outlines on crops, and the heat map of percent positive."""
+
+import cv2
+import numpy as np
+
+from hemalum.arrays import Box
+from hemalum.formats.nucleus_files import UNCLASSED
+from hemalum.jobs import pictures
+from hemalum.jobs.census import Census
+from hemalum.jobs.job import Picture
+from hemalum.scoring.heatmap import percent_map
+from hemalum.scoring.hotspot import HotSpot
+
+HOT_SPOT: pictures.Ink = (230, 0, 160)
+
+
+def nucleus_pictures(census: Census, hotspot: HotSpot | None = None) -> list[Picture]:
+    survey = census.detector.survey
+    rgb, downsample = pictures.overview(survey)
+    heat = _heat_map(census, rgb, downsample) if census.grades.any() else None
+    shown = [Picture(rgb, "Overview", pictures.draw_extent(rgb, survey, downsample))]
+    shown += [heat] if heat else []
+    if downsample == 1:
+        crops = [(survey.slide.bounds(), "All nuclei, at full resolution")]
+    else:
+        crops = [(box, pictures.crop_caption(box)) for box in pictures.crop_boxes(survey)]
+    if hotspot:
+        circle = hotspot.circle() / downsample
+        for picture in shown:
+            pictures.draw_outlines(picture.rgb, [circle], HOT_SPOT, width=2)
+            picture.legend["hot spot"] = HOT_SPOT
+        if downsample > 1:
+            middle = Box(round(hotspot.x), round(hotspot.y), 0, 0).grown(pictures.CROP_SIDE // 2)
+            crops.insert(0, (middle.clipped(survey.slide.bounds()), "The middle of the hot spot"))
+    return shown + [_outlined(census, box, caption) for box, caption in crops]
+
+
+def _outlined(census: Census, box: Box, caption: str) -> Picture:
+    rgb = census.detector.survey.slide.read(box)
+    nuclei = census.store.touching(box)[1].moved(-box.x, -box.y)
+    index = census.columns.class_index(nuclei)
+    classes = dict(enumerate(census.columns.path_classes())) or {-1: ("nucleus", UNCLASSED)}
+    for number, (_, color) in classes.items():
+        outlines = [nuclei.outline(row) for row in np.flatnonzero(index == number).tolist()]
+        pictures.draw_outlines(rgb, outlines, color)
+    return Picture(rgb, caption, {name: color for name, color in classes.values()})
+
+
+def _heat_map(census: Census, rgb: np.ndarray, downsample: int) -> Picture | None:
+    survey = census.detector.survey
+    x, y, shape = census.x / downsample, census.y / downsample, rgb.shape[:2]
+    percent = percent_map(x, y, census.grades > 0, shape, mpp=census.detector.mpp * downsample)
+    known = ~np.isnan(percent) & survey.tissue.enlarge(
+        survey.analyzed, Box(0, 0, *shape[::-1]), downsample
+    )
+    if not known.any():
+        return None
+    top = next(limit for limit in (10, 20, 40, 60, 100) if percent[known].max() <= limit + 0.01)
+    ramp = cv2.applyColorMap(np.arange(256, dtype=np.uint8), cv2.COLORMAP_VIRIDIS)[:, 0, ::-1]
+    colors = ramp.take((np.nan_to_num(percent) * (255 / top)).clip(0, 255).astype(np.uint8), axis=0)
+    heat = cv2.copyTo(cv2.addWeighted(rgb, 0.2, colors, 0.8, 0), known.view(np.uint8), rgb.copy())
+    legend = {f"{top * n / 4:g}%": tuple(ramp[n * 255 // 4].tolist()) for n in range(5)}
+    return Picture(heat, "Percent positive nearby", legend)

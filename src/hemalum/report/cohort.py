@@ -1,0 +1,41 @@
+"""`DIR/report.html`, and a page for each input."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from hemalum.formats.results import PAGE, Record
+from hemalum.report.charts import distributions, stain_points
+from hemalum.report.figures import columns_of
+from hemalum.report.pages import write_page
+
+MAX_INLINE = 8  # inputs shown in full on the main page, which must stay quick with a thousand
+MAX_LIST_COLUMNS = 6
+
+
+def write_report(folder: Path, command: str, records: Sequence[Record]) -> None:
+    """Write the main page, and the pages of inputs that are new or redone."""
+    ranked = sorted(records, key=lambda record: (record["status"] == "ok", not record["message"]))
+    done = [record for record in ranked if record["status"] == "ok"]
+    for record in done:
+        page = folder / record["name"] / PAGE
+        if not page.exists():
+            write_page(page, "input.html", record=record, folder=folder)
+    # On a tissue array the cores are the cases.
+    cases = [
+        case
+        for record in done
+        for case in (record["pieces"] if "cores" in record["figures"] else [record["figures"]])
+    ]
+    write_page(
+        folder / PAGE,
+        "cohort.html",
+        folder=folder,
+        command=command,
+        records=ranked,
+        done=done,
+        inline=done[:MAX_INLINE],
+        figures=columns_of([record["figures"] for record in done]),
+        listed=list({key: None for each in records for key in each["columns"]})[:MAX_LIST_COLUMNS],
+        distributions=distributions(cases),
+        stains=stain_points(done),
+    )

@@ -1,0 +1,19 @@
+"""The demo's page: its three results beside their known answers."""
+
+from pathlib import Path
+
+from hemalum.formats.ledger import read_ledger
+from hemalum.formats.results import PAGE
+from hemalum.formats.summary import read_results
+from hemalum.report.pages import write_page
+
+
+def write_demo_report(folder: Path, truths: dict[str, str]) -> None:
+    """`truths` has the known answer for each command, whose results are in a folder of its name."""
+    parts = [
+        (command, truth, record)
+        for command, truth in truths.items()
+        if (ledger := read_ledger(folder / command))
+        for record in read_results(ledger)
+    ]
+    write_page(folder / PAGE, "demo.html", folder=folder, parts=parts)

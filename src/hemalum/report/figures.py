@@ -1,0 +1,86 @@
+"""Figures as people read them."""
+
+from typing import Any
+
+from hemalum.formats.results import Record
+
+LABELS = {
+    "percent_positive": "% positive",
+    "percent_low": "95% from",
+    "percent_high": "95% to",
+    "hotspot_percent": "hot spot %",
+    "h_score": "H-score",
+    "allred": "Allred",
+    "grade_1": "1+",
+    "grade_2": "2+",
+    "grade_3": "3+",
+}
+UNITS = {"_mm2": ", mm²", "_px": ", pixels"}
+MPP_SOURCES = {"option": "as given", "file": "from the file", "estimated": "estimated"}
+
+
+def label(key: str) -> str:
+    for ending, unit in UNITS.items():
+        if key.endswith(ending):
+            return key.removesuffix(ending).replace("_", " ") + unit
+    return LABELS.get(key, key.replace("_", " "))
+
+
+def shown(value: Any, key: str = "") -> str:
+    if value is None:
+        return "–"
+    if isinstance(value, bool):
+        return "yes" if value else ""
+    if isinstance(value, int):
+        return f"{value:,}"
+    if not isinstance(value, float):
+        return str(value)
+    if key.endswith("_share"):
+        return f"{value:.1%}"
+    return f"{value:,.1f}" if key in LABELS or value >= 100 else f"{value:.3g}"
+
+
+def is_minor(key: str) -> bool:
+    """Whether a figure is left out of wide tables. The CSV files hold them all."""
+    in_detail = key.endswith(("_px", "_mm2")) and not key.startswith(("analyzed", "tissue"))
+    return in_detail or key in ("percent_low", "percent_high") or key.startswith("grade_")
+
+
+def columns_of(rows: list[dict[str, Any]]) -> list[str]:
+    """The keys worth a column: those that are not minor, and that some row has a value for."""
+    keys = {key: None for row in rows for key in row}
+    used = {
+        k for row in rows for k, value in row.items() if value is not None and value is not False
+    }
+    return [key for key in keys if key in used and not is_minor(key)]
+
+
+def headline(record: Record) -> str:
+    """An input's result in one sentence."""
+    figures = record["figures"]
+    if figures.get("cores") is not None:
+        return f"{figures['cores']} cores, {figures['missing_cores']} missing; see pieces.csv."
+    if figures.get("percent_positive") is not None:
+        return (
+            "{percent_positive:.1f}% positive (95% interval {percent_low:.1f} to "
+            "{percent_high:.1f}) of {nuclei:,}, counting {counted}.".format_map(figures)
+        )
+    if figures.get("nuclei") is not None:
+        return f"{figures['nuclei']:,} nuclei."
+    shares = [
+        f"{key.removesuffix('_share')} {value:.1%}"
+        for key, value in figures.items()
+        if key.endswith("_share") and value is not None
+    ]
+    return (", ".join(shares) or "done") + "."
+
+
+def facts(record: Record) -> list[tuple[str, str]]:
+    """What an input's page lists: its figures, then what they rest on."""
+    listed = [(label(k), shown(v, k)) for k, v in record["figures"].items() if v is not None]
+    size = record["mpp"] and f"{record['mpp']:.4g} µm, {MPP_SOURCES[record['mpp_source']]}"
+    listed.append(("size", f"{record['width']:,} × {record['height']:,} pixels"))
+    listed.append(("pixel size", size or "unknown"))
+    if record["model"]:
+        listed.append(("model", f"{record['model']['name']} ({record['model']['sha256'][:12]})"))
+    return listed

@@ -1,0 +1,44 @@
+"""Rendering self-contained pages. Everything from users goes through Jinja's escaping."""
+
+import base64
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+import jinja2
+
+from hemalum import __version__
+from hemalum.formats.files import write_bytes
+from hemalum.report import figures
+
+
+def write_page(path: Path, template: str, **context: Any) -> None:
+    """Render one of `templates/`, which extend `base.html`."""
+    page = _environment().get_template(template).render(**context)
+    write_bytes(path, page.encode(errors="replace"))
+
+
+def embedded(path: Path) -> str:
+    """A JPEG file as a `data:` address, or nothing if it is gone."""
+    if not path.is_file():
+        return ""
+    return "data:image/jpeg;base64," + base64.b64encode(path.read_bytes()).decode()
+
+
+@cache
+def _environment() -> jinja2.Environment:
+    environment = jinja2.Environment(
+        loader=jinja2.PackageLoader("hemalum.report"),
+        autoescape=True,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.filters.update(label=figures.label, shown=figures.shown)
+    environment.globals.update(
+        version=__version__,
+        embedded=embedded,
+        headline=figures.headline,
+        facts=figures.facts,
+        columns_of=figures.columns_of,
+    )
+    return environment

@@ -1,0 +1,1 @@
+"""Drawn tissue with known answers, for the demo and the tests."""
