@@ -24,7 +24,7 @@ GLASS: dict[str, Color] = {"tnbc": (240.0, 238.0, 242.0), "nuinsseg": (162.0, 16
 # TNBC shows almost no red cells, so its references borrow them from these fields.
 BLOODY = [f"human_melanoma_{n:02}" for n in (2, 5, 7, 8, 9, 11)] + ["human_spleen_14"]
 # Each channel's least and greatest share of the density in H&E. Green and blue inks lie outside.
-HUES = np.array([[0.0, 0.28, 0.0], [0.52, 1.0, 0.62]])
+HUES = np.array([[0.0, 0.3, 0.0], [0.52, 1.0, 0.62]])
 
 
 def model_labels(rgb: RGB, nuclei: Mask, glass: Color, *, blood: bool = False) -> Array:

@@ -16,26 +16,32 @@ from hemalum.compiled import kernel
 HE_CLASSES = ("nuclei", "eosinophilic", "lumen", "blood")
 NUCLEI, EOSINOPHILIC, LUMEN, BLOOD = range(4)
 
-# All in optical density against the glass.
-ALWAYS_LUMEN, NEVER_LUMEN = 0.05, 0.10
+# In optical density against the glass.
+ALWAYS_LUMEN, NEVER_LUMEN = 0.05, 0.25
+LUMEN_PALENESS = 0.8  # between the two, lumen is at most this share of the eosin class's density
 HUE_SHOWS = 0.6  # summed over the channels; the hue of anything paler is mostly noise
-EOSIN_RED = 0.35  # red light that denser eosin takes, for each unit of green
-NUCLEUS_CONTRAST = (0.03, 0.1)  # least extra red density: fixed, and times the eosin class's own
-BLOOD_CONTRAST = (0.1, 1.5)  # least green minus red density: fixed, and times the eosin class's
-SCARLET = (0.45, 0.35)  # green, and blue, minus red density at which a color can only be blood
+EOSIN_RED = (0.35, 0.45)  # range of the red that thicker eosin adds, for each unit of green
+NUCLEUS_CONTRAST = (0.03, 0.1)  # least extra red: fixed, and times the eosin class's red
+BLOOD_CONTRAST = (0.11, 1.4)  # least green minus red: fixed, and times the eosin class's
+SCARLET = (0.45, 0.35)  # green, and blue, minus red at which a color can only be blood
+INDIGO = (0.5, 0.85)  # red, and red over green, at which a purple can only be a nucleus
+GRAY = (0.4, 0.8)  # red, and both red and blue over green, at which a color is dirt
 
 SAME_CLASS = 0.3  # of their distance in the training images
 
 
 @kernel
-def is_foreign(densities: Array, hues: Array) -> Mask:
+def is_foreign(densities: Array, hues: Array, he_only: bool) -> Mask:
     """Which of N x 3 densities are ink or dirt.
 
     `hues` is 2 x 3: the least and the most of a stain's density that each channel may hold.
     """
     foreign = np.zeros(len(densities), np.bool_)
     for i in range(len(densities)):
-        total = densities[i, 0] + densities[i, 1] + densities[i, 2]
+        red, green, blue = densities[i, 0], densities[i, 1], densities[i, 2]
+        # H&E is never both dark and gray; black ink, dust and green ink over eosin are.
+        foreign[i] = he_only and red > GRAY[0] and min(red, blue) > GRAY[1] * green
+        total = red + green + blue
         if total > HUE_SHOWS:
             for c in range(3):
                 if not hues[0, c] <= densities[i, c] / total <= hues[1, c]:
@@ -45,34 +51,34 @@ def is_foreign(densities: Array, hues: Array) -> Mask:
 
 def eosin_density(densities: Array, labels: Array, counts: Array) -> Array:
     """The mean density of an image's eosinophilic class, which the H&E bounds are relative to."""
-    darkest = densities.max(axis=1)
-    pink = (labels == EOSINOPHILIC) & (darkest >= ALWAYS_LUMEN)
-    pink |= (labels == LUMEN) & (darkest > NEVER_LUMEN)
+    pink = (labels == EOSINOPHILIC) & (densities[:, 1] >= ALWAYS_LUMEN)
     return class_means(densities, pink.view(np.uint8), counts, 2)[1][1]
 
 
 @kernel
 def bound_he(densities: Array, labels: Array, eosin: Array) -> Array:
     """Correct the H&E labels (from 0) of N colors whose densities rule them out."""
+    lumen_limit = min(LUMEN_PALENESS * eosin.max(), NEVER_LUMEN)
+    eosin_red = min(max(eosin[0] / max(eosin[1], ALWAYS_LUMEN), EOSIN_RED[0]), EOSIN_RED[1])
     nucleus_red = eosin[0] + NUCLEUS_CONTRAST[0] + NUCLEUS_CONTRAST[1] * eosin[0]
     blood_chroma = BLOOD_CONTRAST[0] + BLOOD_CONTRAST[1] * (eosin[1] - eosin[0])
-    bounded = labels.copy()
-    for i in range(len(labels)):
+    bounded = np.empty_like(labels)
+    for i, label in enumerate(labels):
         red, green, blue = densities[i, 0], densities[i, 1], densities[i, 2]
         darkest = max(red, green, blue)
-        # Only hematoxylin takes much red light; what is darker but no bluer is thicker eosin.
-        bluer = red - EOSIN_RED * max(green - eosin[1], 0) >= nucleus_red
-        redder = green - red >= blood_chroma
-        if darkest < ALWAYS_LUMEN:
+        # Hematoxylin takes red light and passes blue. Thick eosin, gray and brown do not do both.
+        purple = red - eosin_red * max(green - eosin[1], 0) >= nucleus_red and blue < green
+        indigo = red > INDIGO[0] and red > INDIGO[1] * green and blue < green
+        scarlet = green - red > SCARLET[0] and blue - red > SCARLET[1] and red < eosin_red * green
+        redder = green - red >= blood_chroma and blue - red > eosin[2] - eosin[0]
+        if darkest < ALWAYS_LUMEN or (label == LUMEN and darkest <= lumen_limit):
             bounded[i] = LUMEN
-        elif green - red > SCARLET[0] and blue - red > SCARLET[1] and red < EOSIN_RED * green:
-            bounded[i] = BLOOD
-        elif labels[i] == LUMEN:
-            bounded[i] = LUMEN if darkest <= NEVER_LUMEN else EOSINOPHILIC
-        elif labels[i] == NUCLEI and bluer:
+        elif indigo or (label == NUCLEI and purple):
             bounded[i] = NUCLEI
+        elif scarlet or (redder and label in (NUCLEI, BLOOD)):
+            bounded[i] = BLOOD
         else:
-            bounded[i] = BLOOD if redder and labels[i] != EOSINOPHILIC else EOSINOPHILIC
+            bounded[i] = EOSINOPHILIC
     return bounded
 
 

@@ -25,6 +25,7 @@ T = TypeVar("T")
 
 MAX_CANDIDATES = 64  # selection tries every pair
 MAX_LENDERS = 8
+PRIOR = 0.33  # a class's prior is its labelled area to this power
 HUE_MARGIN = 0.15  # room for another batch's stain, as a share of the summed density
 
 
@@ -90,9 +91,8 @@ def _counted(example: Example, classes: int) -> LabelledColors | None:
         raise HemalumError(f"labels must be 1 to {classes}, or {UNLABELLED} where there is none")
     # Slides are fitted on averages of 2 x 2 pixels.
     image = count_labelled(cv2.blur(rgb, (2, 2)), labels, RANKING, bits=BITS)
-    # How much of a class was scribbled says nothing of how common it is.
-    sizes = np.bincount(image.labels, image.counts)[image.labels]
-    weights = image.counts / (sizes if labelled.mean() < 0.5 else 1)
+    # Classes are not as common in the next image as in this one, or as in its scribbles.
+    weights = image.counts * np.bincount(image.labels, image.counts)[image.labels] ** (PRIOR - 1)
     return image._replace(counts=weights / weights.sum())
 
 

@@ -71,7 +71,7 @@ class ComponentFit:
         labels = best_class(as_pixels(colors), self.discriminant)
         if self.eosin is not None:
             labels = guards.bound_he(densities, labels, self.eosin)
-        return (labels + 1) * ~guards.is_foreign(densities, self.hues)
+        return (labels + 1) * ~guards.is_foreign(densities, self.hues, self.eosin is not None)
 
     def paint(self, rgb: RGB) -> Array:
         """The uint8 label image of a tile: `classify`, through a look-up table."""
@@ -115,7 +115,7 @@ def fit_components(model: ComponentModel, patches: Sequence[Patch], glass: Color
 
 def fit_to_colors(model: ComponentModel, counted: ColorCounts, glass: Color) -> ComponentFit:
     """The same from the tissue's colors, counted with `BITS`."""
-    native = ~guards.is_foreign(optical_density(counted.colors, glass), model.hues)
+    native = ~guards.is_foreign(optical_density(counted.colors, glass), model.hues, model.he_only)
     if native.any():
         counted = ColorCounts(counted.colors[native], counted.counts[native])
     else:
