@@ -1,0 +1,112 @@
+"""Run a regions model over a slide, tile by tile."""
+
+from collections.abc import Callable
+from functools import cached_property
+
+import numpy as np
+
+from hemalum.arrays import Array, Box
+from hemalum.errors import HemalumError
+from hemalum.jobs.job import Run
+from hemalum.regions.model import RegionModel
+from hemalum.regions.planes import UNLABELED, LabelPlane
+from hemalum.regions.standard import color_standard, standardize
+from hemalum.slides.reader import Slide
+from hemalum.slides.tiles import grid, sample_patches
+from hemalum.slides.tissue import Tissue, find_tissue
+
+TILE = 1280  # working pixels
+ALIGN = 4  # a box whose corner is a multiple of this gets the labels that the whole slide would
+MAX_ENLARGEMENT = 4
+
+
+class View:
+    """An open slide, and what is learned of it once however often it is trained on or mapped."""
+
+    def __init__(
+        self, slide: Slide, mpp: float | None = None, tissue: Tissue | None = None
+    ) -> None:
+        self.slide = slide
+        self.mpp = slide.mpp or mpp
+        self._tissue = tissue
+        self._standards: dict[float, Array] = {}
+
+    @cached_property
+    def tissue(self) -> Tissue:
+        return self._tissue or find_tissue(self.slide, mpp=self.mpp)
+
+    def standard(self, downsample: float) -> Array:
+        """The slide's color standard at a working size."""
+        if downsample not in self._standards:
+            patches = sample_patches(
+                self.slide, self.tissue, downsample=downsample, size=128, count=64
+            )
+            self._standards[downsample] = color_standard(patches, self.tissue.glass)
+        return self._standards[downsample]
+
+    def standardized(self, box: Box, downsample: float, margin: int) -> tuple[Array, Box]:
+        """A box with its margin in standard color, and where that image lies."""
+        slide = self.slide
+        around = box.grown(margin).clipped(slide.bounds(downsample))
+        rgb = self.tissue.without_padding(slide.read(around, downsample), around, downsample)
+        return standardize(rgb, self.standard(downsample)), around
+
+
+def map_regions(
+    view: View,
+    model: RegionModel,
+    run: Run,
+    wanted: Callable[[Box, float], bool] | None = None,
+    area: float = 0,
+) -> LabelPlane:
+    """The mask number of each part of the tissue, and 255 elsewhere.
+
+    `wanted` takes a box and its downsample, and says whether to look at it. `area` is the tissue's
+    in mm², for the report of progress.
+    """
+    downsample = model.downsample(view.mpp)
+    if downsample < 1 / MAX_ENLARGEMENT:
+        raise HemalumError(
+            f"pixels of {view.mpp:g} µm are too coarse for a model that works at {model.mpp:g} µm"
+        )
+    wanted = wanted or view.tissue.touches
+    boxes = [box for box in grid(view.slide.bounds(downsample), TILE) if wanted(box, downsample)]
+    whole = _coarse(view.slide.bounds(downsample), model.step)
+    labels = np.full((whole.height, whole.width), UNLABELED, np.uint8)
+    view.standard(downsample)
+    tiles = run.map(lambda box: classify_box(view, model, box), boxes, area)
+    for box, tile in zip(boxes, tiles, strict=True):
+        labels[_coarse(box, model.step).slices] = tile
+    return LabelPlane.of(labels, downsample * model.step)
+
+
+def classify_box(view: View, model: RegionModel, box: Box) -> Array:
+    """Mask numbers for a box of working pixels, one for each `model.step`; 255 off the tissue.
+
+    The box lies inside the image, with its corner on multiples of `ALIGN`.
+    """
+    downsample = model.downsample(view.mpp)
+    image, around = view.standardized(box, downsample, model.margin)
+    classes = model.classify(image)[_coarse(box.relative_to(around), model.step).slices]
+    labels = np.array(model.numbers, np.uint8)[classes]
+    labels[~view.tissue.mask_in(_coarse(box, model.step), downsample * model.step)] = UNLABELED
+    return labels
+
+
+def scale_checks(model: RegionModel, mpp: float | None) -> list[str]:
+    """Doubts about whether the model sees this input at the scale that it learned."""
+    if model.calibrated and mpp is None:
+        return [
+            f"The pixel size is unknown, so the regions model took it for the {model.training_mpp:g}"
+            " µm of its training images. Give --mpp if that is wrong."
+        ]
+    if not model.calibrated and mpp is not None:
+        return [
+            "The regions model was trained on images with no pixel size. "
+            "It is right only if this input has their magnification."
+        ]
+    return []
+
+
+def _coarse(box: Box, step: int) -> Box:
+    return Box(box.x // step, box.y // step, -(-box.width // step), -(-box.height // step))

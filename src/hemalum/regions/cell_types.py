@@ -1,0 +1,82 @@
+"""Tumor or other, or any types, from a nucleus's measures and those of its neighbors."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from hemalum.arrays import Array
+from hemalum.nuclei.table import Nuclei
+from hemalum.regions.model import require_class_names
+from hemalum.regions.perceptron import Perceptron, fit_perceptron
+
+REACH = 25.0  # µm within which nuclei are neighbors
+_NEAR = 12.0  # µm
+_MEASURES = 9
+COUNT = 4 * _MEASURES + 2
+
+
+@dataclass(frozen=True)
+class CellTypeModel:
+    classes: tuple[str, ...]
+    unmarked: str  # the class that stands for nuclei nobody marked; empty if there is none
+    hidden: Array
+    output: Array
+
+    def __post_init__(self) -> None:
+        require_class_names(self.classes)
+        if self.unmarked not in ("", *self.classes):
+            raise ValueError("the class of unmarked nuclei is not among the classes")
+        Perceptron(self.hidden, self.output).check(features=COUNT, classes=len(self.classes))
+
+    def classify(self, nuclei: Nuclei, mpp: float, standard: Array) -> Array:
+        """Each nucleus's index into `classes`. `standard` is the slide's `cell_standard`."""
+        rows = cell_features(nuclei, mpp, standard)
+        return Perceptron(self.hidden, self.output).probabilities(rows).argmax(axis=1)
+
+
+def cell_standard(sample: Nuclei, mpp: float) -> Array:
+    """The measures of a slide's typical nucleus."""
+    return np.median(_measures(sample, mpp), axis=0) if len(sample) else np.zeros(_MEASURES)
+
+
+def cell_features(nuclei: Nuclei, mpp: float, standard: Array) -> Array:
+    """`COUNT` float32 features for each nucleus, which depend on nothing beyond `REACH`."""
+    from scipy import sparse
+    from scipy.spatial import KDTree
+
+    own = _measures(nuclei, mpp)
+    tree = KDTree(np.column_stack([nuclei.x, nuclei.y]) * mpp)
+    pairs = tree.sparse_distance_matrix(tree, REACH, output_type="ndarray")
+    columns = [own, own - standard]
+    for radius in (_NEAR, REACH):
+        closeness = np.maximum(1 - (pairs["v"] / radius) ** 2, 0)
+        weights = sparse.csr_array((closeness, (pairs["i"], pairs["j"])), (len(own), len(own)))
+        total = weights.sum(axis=1)[:, None]
+        columns += [weights @ own / total, np.log(total)]
+    return np.hstack(columns).astype(np.float32)
+
+
+def fit_cell_types(
+    rows: Array, labels: Array, classes: tuple[str, ...], *, unmarked: str = ""
+) -> CellTypeModel:
+    """Learn from rows of `cell_features` and their indices into `classes`."""
+    layers = fit_perceptron(rows, labels, len(classes), noise=0.7, balanced=not unmarked, steps=600)
+    return CellTypeModel(classes, unmarked, *layers)
+
+
+def _measures(nuclei: Nuclei, mpp: float) -> Array:
+    dark, around = nuclei.density.mean(axis=1), nuclei.surround.mean(axis=1)
+    return np.column_stack(
+        [
+            np.log(nuclei.area * mpp**2 + 1),
+            np.log(nuclei.minor_axis * mpp + 0.5),
+            nuclei.minor_axis / (nuclei.major_axis + 1e-6),
+            4 * math.pi * nuclei.area / (nuclei.perimeter**2 + 1e-6),
+            nuclei.probability,
+            np.log(dark + 0.02),
+            np.log(around + 0.02),
+            nuclei.texture / (dark + 0.02),
+            (nuclei.density[:, 2] - nuclei.density[:, 0]) / (dark + 0.02),
+        ]
+    )

@@ -1,0 +1,83 @@
+"""The default learner of regions: a small network on texture and its surroundings."""
+
+import math
+from dataclasses import dataclass
+from typing import ClassVar
+
+import cv2
+import numpy as np
+
+from hemalum.arrays import Array
+from hemalum.regions import features
+from hemalum.regions.features import CELL, context_features
+from hemalum.regions.model import RegionModel
+from hemalum.regions.perceptron import Perceptron, fit_perceptron
+from hemalum.regions.planes import UNLABELED
+from hemalum.regions.standard import vary
+
+WORKING_MPP = 1.0
+
+
+@dataclass(frozen=True)
+class ContextModel(RegionModel):
+    hidden: Array
+    output: Array
+
+    margin: ClassVar[int] = features.REACH + 4 * CELL
+    step: ClassVar[int] = 2
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        Perceptron(self.hidden, self.output).check(
+            features=features.COUNT, classes=len(self.classes)
+        )
+
+    def classify(self, image: Array) -> Array:
+        planes = context_features(_whole_cells(image))
+        rows = planes.reshape(len(planes), -1).T
+        shares = Perceptron(self.hidden, self.output).probabilities(rows).T
+        height, width = planes.shape[1:]
+        size = width * CELL // self.step, height * CELL // self.step
+        best, labels = np.zeros(size[::-1], np.float32), np.zeros(size[::-1], np.uint8)
+        for index, share in enumerate(shares):
+            smooth = cv2.resize(cv2.GaussianBlur(share.reshape(height, width), (5, 5), 0.8), size)
+            np.copyto(labels, index, where=smooth > best)
+            np.maximum(best, smooth, out=best)
+        return labels[: -(-image.shape[0] // self.step), : -(-image.shape[1] // self.step)]
+
+
+def sample_context(
+    image: Array, labels: Array, *, rows: int, variants: int, seed: int
+) -> tuple[Array, Array]:
+    """Features and labels of labeled pixels, from a standardized image and random variants of it.
+
+    `rows` is how many to draw from each variant of a fully labeled image. A class that has few
+    pixels gets more than its share, so that a short scribble still counts.
+    """
+    rng = np.random.default_rng(seed)
+    image = _whole_cells(image)
+    spots = np.flatnonzero(labels != UNLABELED)
+    found = labels.ravel()[spots]
+    by_class = [spots[found == number] for number in np.unique(found)]
+    counts = [min(len(s), math.ceil(rows * max(len(s) / len(spots), 0.1))) for s in by_class]
+    drawn, numbers = [np.zeros((0, features.COUNT), np.float32)], [found[:0]]
+    for variant in range(variants if len(spots) else 0):
+        planes = context_features(vary(image, rng) if variant else image)
+        chosen = np.concatenate([rng.choice(s, n) for s, n in zip(by_class, counts, strict=True)])
+        y, x = np.divmod(chosen, labels.shape[1])
+        drawn.append(planes[:, y // CELL, x // CELL].T)
+        numbers.append(labels[y, x])
+    return np.concatenate(drawn), np.concatenate(numbers)
+
+
+def fit_context(rows: Array, labels: Array, classes: int, *, groups: int) -> Perceptron:
+    """Learn from the rows of `sample_context`, which came from `groups` slides or patients."""
+    # The fewer slides were seen, the less any one feature can be trusted on the next.
+    noise = float(np.clip(1.4 / math.sqrt(groups), 0.3, 1))
+    steps = int(np.clip(len(rows) // 40, 400, 2000))
+    return fit_perceptron(rows, labels, classes, noise=noise, balanced=True, steps=steps)
+
+
+def _whole_cells(image: Array) -> Array:
+    below, beside = (-side % CELL for side in image.shape[:2])
+    return cv2.copyMakeBorder(image, 0, below, 0, beside, cv2.BORDER_REFLECT)

@@ -1,0 +1,75 @@
+"""From outlines to pixels and back. A pixel belongs to the outline that holds its center."""
+
+import math
+
+import cv2
+import numpy as np
+import shapely
+from shapely import Geometry
+
+from hemalum.arrays import Array, Box, Mask
+
+
+def footprint(box: Box, downsample: float = 1.0) -> Geometry:
+    """What a box of the image shrunk by `downsample` covers, in full-resolution pixels."""
+    return shapely.box(*(edge * downsample for edge in (box.x, box.y, box.right, box.bottom)))
+
+
+def bounding_box(geometry: Geometry, downsample: float = 1.0) -> Box:
+    """The pixels of the image shrunk by `downsample` that a geometry can touch."""
+    left, top, right, bottom = (math.floor(edge / downsample) for edge in geometry.bounds)
+    return Box(left, top, right - left + 1, bottom - top + 1)
+
+
+def rasterize(area: Geometry, box: Box, downsample: float = 1.0) -> Mask:
+    """The pixels of `box` whose centers lie in a valid area, the same in whichever box.
+
+    OpenCV's fill takes every pixel that the outline touches, which swells a nucleus by a tenth.
+    """
+    rings = shapely.get_rings(shapely.get_parts(area))
+    xy, ring = shapely.get_coordinates(rings, return_index=True)
+    xy = xy / downsample - 0.5
+    joined = ring[1:] == ring[:-1]
+    (x0, y0), (x1, y1) = xy[:-1][joined].T, xy[1:][joined].T
+    first, stop = (
+        np.ceil(y).clip(box.y, box.bottom).astype(np.intp)
+        for y in (np.minimum(y0, y1), np.maximum(y0, y1))
+    )
+    counts = stop - first
+    edge = np.repeat(np.arange(len(counts)), counts)
+    rows = np.arange(len(edge)) - np.repeat(counts.cumsum() - counts - first, counts)
+    crossing = x0[edge] + (rows - y0[edge]) * (x1 - x0)[edge] / (y1 - y0)[edge]
+    columns = np.ceil(crossing).clip(box.x, box.right).astype(np.intp)
+    # Each crossing flips inside and outside, so sorted crossings bound alternating runs.
+    flips = np.sort((rows - box.y) * box.width + columns - box.x)
+    runs = np.diff(flips, prepend=0, append=box.width * box.height)
+    return np.repeat(np.arange(len(runs)) % 2 == 1, runs).reshape(box.height, box.width)
+
+
+def trace(mask: Mask, downsample: float = 1.0) -> list[Geometry]:
+    """A mask's connected regions as valid areas with holes, in full-resolution pixels.
+
+    Outlines follow the pixels' edges to within three quarters of a pixel. A gap one pixel wide
+    closes.
+    """
+    # The corners of the mask's pixels form an image whose contours run along the pixels' edges.
+    corners = cv2.copyMakeBorder(mask.view(np.uint8), 0, 1, 0, 1, cv2.BORDER_CONSTANT)
+    corners = cv2.dilate(corners, np.ones((2, 2), np.uint8), dst=corners, anchor=(1, 1))
+    contours, hierarchy = cv2.findContours(corners, cv2.RETR_CCOMP, cv2.CHAIN_APPROX_NONE)
+    rings: dict[int, list[Array]] = {}
+    for index, contour in enumerate(contours):
+        parent = hierarchy[0, index, 3]
+        group = rings.setdefault(index if parent < 0 else parent, [])
+        group.insert(0 if parent < 0 else len(group), _squared(contour[:, 0]) * downsample)
+    areas = (shapely.Polygon(outer, holes) for outer, *holes in rings.values())
+    valid = (shapely.make_valid(a, method="structure", keep_collapsed=False) for a in areas)
+    return [area.simplify(0.75 * downsample) for area in valid if not area.is_empty]
+
+
+def _squared(contour: Array) -> Array:
+    """Put back the concave corners that a contour's diagonal steps cut off."""
+    dx, dy = (np.roll(contour, -1, axis=0) - contour).T
+    diagonal = np.flatnonzero(dx * dy)
+    across = (dx * dy)[diagonal] > 0
+    detour = np.column_stack([dx[diagonal] * across, dy[diagonal] * ~across])
+    return np.insert(contour, diagonal + 1, contour[diagonal] + detour, axis=0)
