@@ -16,7 +16,7 @@ def detect(rgb: RGB, mapper: Mapper, model: NucleusModel, glass: Color, keep: Bo
     Parameters
     ----------
     rgb
-        A tile at the model's pixel size, with `MARGIN` pixels around `keep` where the slide goes on.
+        A tile at the model's pixel size, with `MARGIN` pixels around `keep`.
     mapper
         What `model.adapt` gave for this slide.
     keep

@@ -12,10 +12,11 @@ from numpy.lib.stride_tricks import sliding_window_view
 from hemalum.arrays import Array
 from hemalum.compiled import kernel
 from hemalum.errors import HemalumError
+from hemalum.patches.search import AtomSearch
 
 UNLABELED = 255
 MAX_SIZE, MAX_ATOMS = 33, 20_000
-_BLOCK = 384  # patches searched at once, so that their scores stay in the cache
+_BLOCK, _BAND = 512, 32_768  # patches projected and searched at once, to stay in the cache
 
 
 class PatchDictionary(NamedTuple):
@@ -60,7 +61,7 @@ def learn_dictionary(
     n_classes: int,
     size: int = 9,
     atoms: int = 1000,
-    components: int = 24,
+    components: int = 16,
     patches: int = 200_000,
     rounds: int = 10,
     seed: int = 0,
@@ -92,32 +93,30 @@ def learn_dictionary(
     points = values @ basis
     centers = points[rng.permutation(len(points))[:atoms]]
     for _ in range(rounds):
-        centers, shares = _update(points, known, _nearest(points, centers), len(centers), n_classes)
+        nearest = AtomSearch(centers).nearest(points)
+        centers, shares = _update(points, known, nearest, len(centers), n_classes)
     return PatchDictionary(basis, mean, centers, shares.reshape(-1, size, size, n_classes))
 
 
-def class_probabilities(image: Array, dictionary: PatchDictionary, *, stride: int = 1) -> Array:
+def class_probabilities(
+    image: Array, dictionary: PatchDictionary, *, stride: int = 1, exact: bool = False
+) -> Array:
     """The mean of the label patches of the nearest atoms: height x width x classes, float32.
 
     A patch is taken around every `stride`-th pixel of every `stride`-th row; the image is mirrored
-    at its edges.
+    at its edges. `exact` compares each patch with every atom, not only with the likely ones.
     """
     size, n_classes = dictionary.labels.shape[2:]
     if not 1 <= stride <= size // 2 + 1:
         raise ValueError("the stride would leave pixels under no patch")
     (height, width), reach = image.shape[:2], size // 2
     windows = _windows(np.asarray(image, np.float32), size)[::stride, ::stride]
-    rows, columns = windows.shape[:2]
-    atoms = dictionary.atoms + dictionary.mean @ dictionary.basis
-    scorer = _scorer(atoms)
-    nearest = np.empty((rows, columns), np.intp)
-    step = max(1, _BLOCK // columns)
-    for top in range(0, rows, step):
-        flat = windows[top : top + step].reshape(-1, len(dictionary.mean))
-        nearest[top : top + step] = _best(flat @ dictionary.basis, scorer).reshape(-1, columns)
+    search = AtomSearch(dictionary.atoms + dictionary.mean @ dictionary.basis, exact=exact)
+    bands = _pieces(windows, _BAND)
+    nearest = np.concatenate([search.nearest(_project(band, dictionary.basis)) for band in bands])
     total = np.zeros((height + 2 * reach, (width + 2 * reach) * n_classes), np.float32)
     stamps = np.array(dictionary.labels, order="C").reshape(-1, size, size * n_classes)
-    _stamp(total, nearest, stamps, stride, stride * n_classes)
+    _stamp(total, nearest.reshape(windows.shape[:2]), stamps, stride, stride * n_classes)
     down, across = (
         np.convolve(np.arange(n) % stride == 0, np.ones(size))[reach : reach + n].astype(np.float32)
         for n in (height, width)
@@ -132,6 +131,16 @@ def _windows(image: Array, size: int) -> Array:
     """A view of the patch around each pixel: height x width x size x size x channels."""
     padded = np.pad(image, [(size // 2,) * 2] * 2 + [(0, 0)], mode="symmetric")
     return sliding_window_view(padded, (size, size, image.shape[2]))[:, :, 0]
+
+
+def _pieces(windows: Array, patches: int) -> list[Array]:
+    rows = max(1, patches // windows.shape[1])
+    return [windows[top : top + rows] for top in range(0, len(windows), rows)]
+
+
+def _project(windows: Array, basis: Array) -> Array:
+    blocks = _pieces(windows, _BLOCK)
+    return np.concatenate([block.reshape(-1, len(basis)) @ basis for block in blocks])
 
 
 def _sample(
@@ -156,23 +165,6 @@ def _sample(
                 block = block[:, ::-1] if turn >= 4 else block
                 into.append(block.reshape(-1, view[0, 0].size))
     return np.concatenate(values, dtype=np.float32), np.concatenate(known)
-
-
-def _scorer(atoms: Array) -> Array:
-    # The nearest atom has the greatest `x . a - |a|^2 / 2`: one product, with a column of ones.
-    return np.vstack([atoms.T, -0.5 * (atoms * atoms).sum(axis=1)])
-
-
-def _best(points: Array, scorer: Array) -> Array:
-    extended = np.ones((len(points), len(scorer)), np.float32)
-    extended[:, :-1] = points
-    return (extended @ scorer).argmax(axis=1)
-
-
-def _nearest(points: Array, atoms: Array) -> Array:
-    scorer = _scorer(atoms)
-    blocks = range(0, len(points), _BLOCK)
-    return np.concatenate([_best(points[n : n + _BLOCK], scorer) for n in blocks])
 
 
 def _update(

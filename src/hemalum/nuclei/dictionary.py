@@ -1,0 +1,181 @@
+"""The patch dictionary as a model of nuclei, and training one from a few labels.
+
+Kårsnäs, Dahl and Larsen, "Learning histopathological patterns", J Pathol Inform 2011.
+"""
+
+import dataclasses
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import partial
+from typing import NamedTuple
+
+import cv2
+import numpy as np
+
+from hemalum.arrays import RGB, Array, Color, Mask, Patch
+from hemalum.errors import HemalumError
+from hemalum.nuclei.contrast import CHANNELS, Contrast, fit_contrast, nearby_peak, standardize
+from hemalum.nuclei.model import Mapper, NucleusMap
+from hemalum.nuclei.separation import THRESHOLD, separate
+from hemalum.patches.dictionary import (
+    UNLABELED,
+    PatchDictionary,
+    class_probabilities,
+    learn_dictionary,
+)
+
+WORKING_MPP = 0.5
+STRIDE = 2
+MAX_CLASSES = 16
+AREAS = 4.0, 400.0  # µm²: the range of a standard area
+_USUAL_AREA = 30.0  # µm²
+_EDGE = 0.42  # the outline's place, as a share of the peak probability nearby
+_LARGEST_HOLE = 20.0  # µm²
+
+
+class Example(NamedTuple):
+    """A labeled image at the working pixel size.
+
+    Attributes
+    ----------
+    instances
+        One number for each nucleus. 0 is background, or unlabeled if there are `scribbles`.
+    scribbles
+        uint8: 0 is background, 1 to K a nucleus of that class (1 if there are no classes), and 255
+        unlabeled.
+    instance_classes
+        The class, 1 to K, of each number in `instances`; 255 where it is not known.
+    """
+
+    rgb: RGB
+    tissue: Mask
+    glass: Color
+    instances: Array | None = None
+    scribbles: Array | None = None
+    instance_classes: Array | None = None
+
+
+@dataclass(frozen=True, eq=False)
+class DictionaryModel:
+    """A `NucleusModel` whose first four fields are a `PatchDictionary` of standardized color.
+
+    Its label patches hold the background, and then each class of nuclei.
+    """
+
+    basis: Array
+    mean: Array
+    atoms: Array
+    labels: Array
+    mpp: float
+    standard_area: float
+    classes: tuple[str, ...] = ()
+
+    def __post_init__(self) -> None:
+        if not (0.1 <= self.mpp <= 2 and AREAS[0] <= self.standard_area <= AREAS[1]):
+            raise ValueError("the pixel size or the standard area is out of range")
+        named = isinstance(self.classes, tuple) and all(isinstance(c, str) for c in self.classes)
+        if not named or len(self.classes) > MAX_CLASSES:
+            raise ValueError(f"the classes must be at most {MAX_CLASSES} names")
+        self.dictionary.check(channels=CHANNELS, n_classes=1 + max(1, len(self.classes)))
+        if self.labels.shape[1] < 3:
+            raise ValueError("the patches must be at least 3 x 3 pixels")
+
+    @property
+    def dictionary(self) -> PatchDictionary:
+        return PatchDictionary(self.basis, self.mean, self.atoms, self.labels)
+
+    def adapt(self, patches: Sequence[Patch], glass: Color) -> Mapper:
+        """The map for a slide, with its color standardized on `patches`."""
+        return partial(_map, self, fit_contrast(patches, glass))
+
+
+def train_dictionary(
+    examples: Sequence[Example],
+    *,
+    mpp: float = WORKING_MPP,
+    classes: Sequence[str] = (),
+    patches: int = 200_000,
+    seed: int = 0,
+) -> DictionaryModel:
+    """Learn a model of nuclei from masks, outlines or scribbles.
+
+    Parameters
+    ----------
+    mpp
+        The pixel size of the examples, in µm.
+    classes
+        Names of the classes of nuclei, such as negative and positive; none for a single class.
+    patches
+        The most training patches.
+    """
+    if len(classes) > MAX_CLASSES:
+        raise HemalumError(f"{len(classes)} classes of nuclei, but the limit is {MAX_CLASSES}")
+    names = ["background", *(classes or ["nucleus"])]
+    labels = [_pixel_classes(example) for example in examples]
+    counts = sum((np.bincount(label.ravel(), minlength=256) for label in labels), np.zeros(256))
+    for name, count in zip(names, counts, strict=False):
+        if count == 0:
+            raise HemalumError(f"no pixel is labeled {name}; every class needs some")
+    contrasts = [fit_contrast([Patch(e.rgb, e.tissue)], e.glass) for e in examples]
+    images = [standardize(e.rgb, c) for e, c in zip(examples, contrasts, strict=True)]
+    learned = learn_dictionary(images, labels, n_classes=len(names), patches=patches, seed=seed)
+    model = DictionaryModel(*learned, mpp, _USUAL_AREA, tuple(classes))
+    return dataclasses.replace(model, standard_area=_standard_area(model, examples, contrasts))
+
+
+def _map(model: DictionaryModel, contrast: Contrast, rgb: RGB) -> NucleusMap:
+    shares = class_probabilities(standardize(rgb, contrast), model.dictionary, stride=STRIDE)
+    probability = 1 - shares[..., 0]
+    # A pale nucleus is less probable throughout, which must not make it smaller.
+    peak = np.maximum(nearby_peak(probability, (7, 7), (3, 3)), 0.5)
+    probability *= THRESHOLD / _EDGE / peak
+    np.clip(probability, 0, 1, out=probability)
+    _fill_holes(probability, _LARGEST_HOLE / model.mpp**2)
+    return NucleusMap(probability, probability, shares[..., 1:] if model.classes else None)
+
+
+def _fill_holes(probability: Array, largest: float) -> None:
+    """A patch in the clear middle of a vesicular nucleus sees only background."""
+    outside = probability <= THRESHOLD
+    _, gaps, stats, _ = cv2.connectedComponentsWithStats(outside.view(np.uint8), connectivity=4)
+    left, top, width, height, area = stats.T
+    enclosed = (left > 0) & (top > 0) & (left + width < gaps.shape[1]) & (top + height < len(gaps))
+    probability[(enclosed & (area < largest)).take(gaps) & outside] = THRESHOLD + 0.1
+
+
+def _pixel_classes(example: Example) -> Array:
+    shape, instances = example.rgb.shape[:2], example.instances
+    if any(part is not None and part.shape != shape for part in (instances, example.scribbles)):
+        raise HemalumError("labels must have the size of their image")
+    if example.scribbles is not None:
+        labels = example.scribbles.astype(np.uint8)
+    else:
+        labels = np.full(shape, UNLABELED if instances is None else 0, np.uint8)
+    if instances is not None:
+        inside, known = instances > 0, example.instance_classes
+        labels[inside] = 1 if known is None else known[instances[inside]]
+        # The line between touching nuclei is taught as background, for the distance to follow.
+        for here, there in ((np.s_[1:], np.s_[:-1]), (np.s_[:, 1:], np.s_[:, :-1])):
+            seam = (instances[here] != instances[there]) & inside[here] & inside[there]
+            labels[here][seam] = labels[there][seam] = 0
+    return labels
+
+
+def _standard_area(
+    model: DictionaryModel, examples: Sequence[Example], contrasts: Sequence[Contrast]
+) -> float:
+    """The median area, in µm², of the outlined nuclei, or else of those found under scribbles."""
+    areas = [
+        np.unique(e.instances[e.instances > 0], return_counts=True)[1]
+        for e in examples
+        if e.instances is not None and e.instances.any()
+    ]
+    for example, contrast in zip(examples, contrasts, strict=True) if not areas else ():
+        if example.scribbles is not None:
+            found = _map(model, contrast, example.rgb)
+            pixels = _USUAL_AREA / model.mpp**2
+            labels = separate(found.probability, found.weight, standard_area=pixels)
+            marked = labels[(example.scribbles != 0) & (example.scribbles != UNLABELED)]
+            areas.append(np.bincount(labels.ravel())[np.unique(marked[marked > 0])])
+    sizes = np.concatenate(areas)
+    return float(np.clip(np.median(sizes) * model.mpp**2, *AREAS)) if len(sizes) else _USUAL_AREA
