@@ -15,6 +15,12 @@ _EXPORTS = {
     "NucleiResult": "jobs.nuclei",
     "score": "jobs.score",
     "ScoreResult": "jobs.score",
+    "colorassign_manual": "cluster_window",
+    "train_classifier": "color.assignment",
+    "color_classify": "color.assignment",
+    "color_normalize": "color.assignment",
+    "load_classifier": "formats.matlab",
+    "save_classifier": "formats.matlab",
     "open_slide": "slides.reader",
     "load_model": "formats.models",
     "save_model": "formats.models",
@@ -23,8 +29,14 @@ __all__ = ["__version__"]
 __all__ += _EXPORTS
 
 if TYPE_CHECKING:
+    from hemalum.cluster_window import colorassign_manual as colorassign_manual
+    from hemalum.color.assignment import color_classify as color_classify
+    from hemalum.color.assignment import color_normalize as color_normalize
+    from hemalum.color.assignment import train_classifier as train_classifier
     from hemalum.errors import HemalumError as HemalumError
     from hemalum.errors import UsageError as UsageError
+    from hemalum.formats.matlab import load_classifier as load_classifier
+    from hemalum.formats.matlab import save_classifier as save_classifier
     from hemalum.formats.models import load_model as load_model
     from hemalum.formats.models import save_model as save_model
     from hemalum.jobs.nuclei import NucleiResult as NucleiResult
