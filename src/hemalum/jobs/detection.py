@@ -1,7 +1,6 @@
 """The survey and the tiles of jobs that find nuclei."""
 
 from collections.abc import Iterator, Sequence
-from functools import cached_property
 from typing import Any, NamedTuple
 
 import cv2
@@ -56,17 +55,28 @@ class Detector:
         self.survey = survey_slide(
             slide, run, within=within, classes=classes, tma=tma, mpp=mpp, downsample=downsample
         )
-        self.model, self.run = model, run
+        self.model, self.run, self._tma = model, run, tma
         self._mapper = model.adapt(self.survey.patches, self.survey.tissue.glass)
         self._sampled: dict[Box, _Seen] = {}
 
-    @cached_property
+    @property
     def sample(self) -> list[Nuclei]:
-        """The nuclei of a seeded sample of tiles, whatever is selected. Their work is not redone."""
-        slide, tissue, downsample = self.survey.slide, self.survey.tissue, self.survey.downsample
-        boxes = sample_boxes(slide, tissue, downsample=downsample, size=TILE, count=SAMPLE_TILES)
-        self._sampled = dict(zip(boxes, Run(self.run.workers).map(self._see, boxes), strict=True))
-        return [seen.nuclei.select(seen.owned) for seen in self._sampled.values()]
+        """The nuclei of a seeded sample of tiles, whatever is selected; no tile is run twice.
+
+        In a tissue array, each core has a tile in it.
+        """
+        survey, downsample = self.survey, self.survey.downsample
+        boxes = sample_boxes(
+            survey.slide, survey.tissue, downsample=downsample, size=TILE, count=SAMPLE_TILES
+        )
+        for core in survey.pieces if self._tma else ():
+            x, y = (int(core[axis] / downsample) // TILE * TILE for axis in "xy")
+            box = Box(x, y, TILE, TILE).clipped(survey.slide.bounds(downsample))
+            if box not in boxes and survey.tissue.touches(box, downsample):
+                boxes.append(box)
+        new = [box for box in boxes if box not in self._sampled]
+        self._sampled.update(zip(new, Run(self.run.workers).map(self._see, new), strict=True))
+        return [self._sampled[box].nuclei.select(self._sampled[box].owned) for box in boxes]
 
     def batches(self) -> Iterator[Batch]:
         """Each tile's nuclei, in raster order."""

@@ -1,14 +1,68 @@
 """Reasons to doubt a count or a score, in plain words."""
 
-from hemalum.jobs.census import Census
+import numpy as np
 
-MIN_NUCLEI = 100
+from hemalum.jobs.census import Census
+from hemalum.jobs.job import Row
+from hemalum.nuclei.table import Nuclei
+from hemalum.scoring import quality
+
+MAX_BLUR_MICRONS = 0.65  # focused scans measure under 0.6; see `quality.blur_widths`
+MIN_NUCLEI = 100  # below this, counting error alone can pass 10 points
+MIN_CONTRAST = 0.05
+MIN_BLUENESS = 0.02
+PIECE_GAP = 20  # points of percent positive
 
 
 def detection_checks(census: Census) -> list[str]:
-    return []
+    """Focus, and whether there were nuclei to find."""
+    detector = census.detector
+    survey, doubts = detector.survey, []
+    widths = quality.blur_widths(survey.patches, detector.mpp * survey.downsample)
+    blurred = np.mean(widths > MAX_BLUR_MICRONS) if len(widths) else 0
+    if blurred > 0.3:
+        doubts.append(
+            f"Out of focus: {blurred:.0%} of the sampled tissue is blurred, "
+            "so nuclei may be missed or merged."
+        )
+    if survey.tissue.mask.any() and not census.store.count:
+        doubts.append("Too few nuclei: none were found to count.")
+    return doubts
 
 
-def score_checks(census: Census, *, pooled: bool) -> list[str]:
-    count = census.store.count
-    return [f"Too few nuclei for a reliable score: {count}."] if count < MIN_NUCLEI else []
+def score_checks(census: Census, pieces: list[Row], *, pooled: bool) -> list[str]:
+    """The number counted, the counterstain, where the brown lies, and whether pieces agree."""
+    survey, count, doubts = census.detector.survey, census.store.count, []
+    if not count:
+        return doubts
+    if count < MIN_NUCLEI:
+        doubts.append(f"Too few nuclei for a reliable score: only {count} were counted.")
+    sample = Nuclei.concatenate(census.detector.sample)
+    contrast = quality.counterstain_contrast(sample, census.columns.class_index(sample) > 0)
+    # Negatives that are too pale to find at all leave no contrast to measure.
+    unseen = census.total[0] < count / 5 and (
+        quality.blueness(survey.patches, survey.tissue.glass) < MIN_BLUENESS
+    )
+    if unseen or (contrast is not None and contrast < MIN_CONTRAST):
+        doubts.append(
+            "The counterstain is too pale to count negative nuclei reliably, "
+            "so percent positive may be too high."
+        )
+    if quality.brown_outside(sample) > 0.5:
+        doubts.append(
+            "The brown lies mostly outside the nuclei, so the marker does not look nuclear. "
+            "Only nuclear DAB was counted."
+        )
+    scored = [piece for piece in pieces if piece["nuclei"] >= MIN_NUCLEI]
+    if pooled and scored:
+        low = min(scored, key=lambda piece: piece["percent_high"])
+        high = max(scored, key=lambda piece: piece["percent_low"])
+        # A gap between the intervals, so that chance in small pieces raises no flag.
+        gap, floor = high["percent_low"] - low["percent_high"], low["percent_high"]
+        if gap > PIECE_GAP or (gap > 8 and gap > 2 * floor):
+            doubts.append(
+                f"The pieces differ sharply, from {low['percent_positive']:.0f}% to "
+                f"{high['percent_positive']:.0f}% positive; one may be a control or another "
+                "patient's. See pieces.csv."
+            )
+    return doubts

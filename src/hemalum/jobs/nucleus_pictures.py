@@ -56,7 +56,7 @@ def _heat_map(census: Census, rgb: np.ndarray, downsample: int) -> Picture | Non
     if not known.any():
         return None
     top = next(limit for limit in (10, 20, 40, 60, 100) if percent[known].max() <= limit + 0.01)
-    ramp = cv2.applyColorMap(np.arange(256, dtype=np.uint8), cv2.COLORMAP_VIRIDIS)[:, 0, ::-1]
+    ramp = cv2.applyColorMap(np.arange(256, dtype="u1")[None], cv2.COLORMAP_VIRIDIS)[0, :, ::-1]
     colors = ramp.take((np.nan_to_num(percent) * (255 / top)).clip(0, 255).astype(np.uint8), axis=0)
     heat = cv2.copyTo(cv2.addWeighted(rgb, 0.2, colors, 0.8, 0), known.view(np.uint8), rgb.copy())
     legend = {f"{top * n / 4:g}%": tuple(ramp[n * 255 // 4].tolist()) for n in range(5)}

@@ -23,7 +23,7 @@ from hemalum.jobs.nucleus_pictures import HOT_SPOT, nucleus_pictures
 from hemalum.jobs.survey import Source
 from hemalum.nuclei.model import NucleusModel
 from hemalum.nuclei.table import Nuclei
-from hemalum.scoring.call import GRADE_CUTS, Call, FixedCall, ModelCall, fit_call, grades
+from hemalum.scoring.call import GRADE_CUTS, Call, FixedCall, ModelCall, PieceCalls, fit_piece_calls, grades
 from hemalum.scoring.clinical import Scores
 from hemalum.scoring.hotspot import MAX_RADIUS_MICRONS, NUCLEI, HotSpot, find_hotspot
 from hemalum.slides.reader import open_slide
@@ -110,11 +110,18 @@ class ScoreResult(NucleiResult):
         if not self._pooled:  # the cores are different patients
             kept = ("nuclei", "counted", "analyzed_area_mm2")
             outcome.figures = {k: v if k in kept else None for k, v in outcome.figures.items()}
-        outcome.checks += detection_checks(census) + score_checks(census, pooled=self._pooled)
-        outcome.details["positive_call"] = asdict(self._call)
+        outcome.checks += detection_checks(census) + score_checks(census, outcome.pieces, pooled=self._pooled)
+        outcome.details["positive_call"] = self._describe_call()
         rule = {"nuclei": NUCLEI, "max_radius_um": MAX_RADIUS_MICRONS}
         outcome.details["hotspot"] = self.hotspot and self.hotspot._asdict() | rule
         return outcome
+
+    def _describe_call(self) -> Row:
+        if not isinstance(self._call, PieceCalls):
+            return asdict(self._call)
+        rows = self._census.detector.survey.pieces
+        own = {str(rows[n - 1]["piece"]): asdict(call) for n, call in self._call.pieces.items()}
+        return asdict(self._call.slide) | {"pieces": own}
 
     def _pictures(self) -> list[Picture]:
         return nucleus_pictures(self._census, self.hotspot)
@@ -185,7 +192,9 @@ def positive_call(detector: Detector, marker: Marker) -> Call:
     learned = [name.casefold() == "positive" for name in detector.model.classes]
     if any(learned):
         return ModelCall(int(np.argmax(learned)))
-    return fit_call(Nuclei.concatenate(detector.sample))
+    tissue = detector.survey.tissue
+    sample = Nuclei.concatenate(detector.sample)
+    return fit_piece_calls(sample, lambda nuclei: tissue.at(tissue.pieces, nuclei.x, nuclei.y))
 
 
 @dataclass(frozen=True)

@@ -1,15 +1,23 @@
 """Which nuclei are positive, and how strongly."""
 
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, replace
 from typing import TypeAlias
 
 import numpy as np
 
 from hemalum.arrays import Array, Mask
-from hemalum.color.stains import DAB, HEMATOXYLIN, separate_stains
+from hemalum.color.stains import DAB, HEMATOXYLIN, separate_stains, unit
 from hemalum.nuclei.table import Nuclei
 
 GRADE_CUTS = (0.4, 0.6)
+MIN_DAB = 0.04  # about what the eye can see, and above the error in the glass color
+RATIOS = (0.15, 0.35)  # the bounds of `SlideCall.min_ratio`
+ABOVE_HAZE = 1.3
+FAINT = 0.19  # of the strong positives' DAB
+MAX_CUT = 0.4  # a 2+ nucleus is never faint
+MIN_BLUE = 5
+MIN_PIECE_NUCLEI = 500
 
 
 @dataclass(frozen=True)
@@ -36,15 +44,49 @@ class ModelCall:
 
 @dataclass(frozen=True)
 class SlideCall:
-    cut: float
+    """Positive by the slide's own stains; see `fit_call`. Amounts are optical densities."""
+
+    hematoxylin: tuple[float, ...]  # this slide's stain vector
+    min_ratio: float  # of DAB to hematoxylin
+    cut: float  # on DAB, less the haze around the nucleus
     method: str = "slide"
 
     def __call__(self, nuclei: Nuclei) -> Mask:
-        h, dab = separate_stains(nuclei.density, HEMATOXYLIN, DAB).T
-        return (dab > self.cut) & (dab > 0.6 * h)
+        return self.own_dab(nuclei) > self.cut
+
+    def own_dab(self, nuclei: Nuclei) -> Array:
+        """The DAB that is each nucleus's own: 0 where it is leak, or no more than the haze."""
+        vector = np.array(self.hematoxylin)
+        blue, dab = separate_stains(nuclei.density, vector, DAB).T
+        haze = separate_stains(nuclei.surround, vector, DAB)[:, 1].clip(0)
+        # Toward black a camera loses the hue, so very dark hematoxylin leaks more. But only DAB
+        # takes out nearly all blue light.
+        dark = (blue - 0.8).clip(0) * (nuclei.density[:, 2] < 1.3)
+        ratio = np.minimum(self.min_ratio + 0.4 * dark, 0.6)
+        # Half the ring's DAB is taken off, as a nucleus displaces most of the cytoplasm over it.
+        return (dab - haze / 2) * ((dab > ratio * blue) & (dab > ABOVE_HAZE * haze))
 
 
-Call: TypeAlias = FixedCall | ModelCall | SlideCall
+@dataclass(frozen=True)
+class PieceCalls:
+    """A call for the slide, and one of its own for each piece that is large enough to have one.
+
+    A strong control must not raise the cut for the weak tumor beside it, nor one patient's core
+    move another's score.
+    """
+
+    slide: SlideCall
+    pieces: dict[int, SlideCall]
+    piece_of: Callable[[Nuclei], Array]
+
+    def __call__(self, nuclei: Nuclei) -> Mask:
+        positive, numbers = self.slide(nuclei), self.piece_of(nuclei)
+        for number in self.pieces.keys() & np.unique(numbers).tolist():
+            positive = np.where(numbers == number, self.pieces[number](nuclei), positive)
+        return positive
+
+
+Call: TypeAlias = FixedCall | ModelCall | SlideCall | PieceCalls
 
 
 def nuclear_dab(nuclei: Nuclei) -> Array:
@@ -59,5 +101,48 @@ def grades(nuclei: Nuclei, call: Call, cuts: tuple[float, float] = GRADE_CUTS) -
 
 
 def fit_call(sample: Nuclei) -> SlideCall:
-    brown = nuclear_dab(sample)[SlideCall(0.1)(sample)]
-    return SlideCall(max(0.1, 0.2 * float(np.percentile(brown, 75))) if len(brown) else 0.1)
+    """Take the positive call from a sample of a slide's nuclei.
+
+    A positive nucleus is browner than the slide's blue nuclei ever are, browner than what lies
+    around it, and more than a faint share of the slide's strong positives. All three are ratios, so
+    a darker or paler batch gives the same call, and none of them needs both classes to be there.
+    """
+    vector = counterstain(sample.density)
+    blue, dab = separate_stains(sample.density, vector, DAB).T
+    leak = dab[blue > MIN_DAB] / blue[blue > MIN_DAB]
+    leak = leak[leak < RATIOS[1]]
+    ratio = RATIOS[0]
+    if len(leak) >= MIN_BLUE:
+        middle = np.median(leak)
+        ratio = float(np.clip(middle + 4 * np.median(np.abs(leak - middle)), *RATIOS))
+    hue_only = SlideCall(tuple(vector.round(4).tolist()), round(ratio, 4), MIN_DAB)
+    own = hue_only.own_dab(sample)
+    brown = own > MIN_DAB
+    if not brown.any():
+        return hue_only
+    # Faint brown is background only beside true negatives; without them it is one population.
+    trust = min(1.0, (1 - brown.mean()) / 0.1)
+    cut = trust * min(FAINT * np.percentile(own[brown], 85), MAX_CUT)
+    return replace(hue_only, cut=round(max(MIN_DAB, float(cut)), 4))
+
+
+def fit_piece_calls(sample: Nuclei, piece_of: Callable[[Nuclei], Array]) -> PieceCalls:
+    """`fit_call` for the whole sample, and for each piece that has 500 nuclei in it."""
+    numbers = piece_of(sample)
+    counts = np.bincount(numbers)
+    large = np.flatnonzero((counts >= MIN_PIECE_NUCLEI) & (counts < len(sample))).tolist()
+    pieces = {number: fit_call(sample.select(numbers == number)) for number in large if number}
+    return PieceCalls(fit_call(sample), pieces, piece_of)
+
+
+def counterstain(density: Array) -> Array:
+    """The hematoxylin vector of the bluer half of the blue nuclei, or the usual one."""
+    direction = unit(density)
+    blueness = direction[:, 0] - direction[:, 2]
+    blue = (blueness > 0.2) & (density[:, 0] > MIN_DAB)
+    if blue.sum() < MIN_BLUE:
+        return HEMATOXYLIN
+    vector = unit(density[blue & (blueness >= np.median(blueness[blue]))].sum(axis=0, dtype=float))
+    amounts = separate_stains(vector, HEMATOXYLIN, DAB)
+    # If even the bluest nuclei hold DAB, taking their color for the counterstain would hide it.
+    return vector if amounts[1] < 0.12 * amounts[0] else HEMATOXYLIN

@@ -1,0 +1,70 @@
+"""Measures of whether an image can be trusted to give a count."""
+
+from collections.abc import Sequence
+
+import cv2
+import numpy as np
+
+from hemalum.arrays import Array, Color, Mask, Patch
+from hemalum.color.density import optical_density
+from hemalum.color.stains import DAB, HEMATOXYLIN, separate_stains
+from hemalum.nuclei.table import Nuclei
+from hemalum.scoring.call import counterstain
+
+MIN_FOCUS_PIXELS = 2000
+BROWN = 0.15  # optical density of DAB that is plain to see
+
+
+def blur_widths(patches: Sequence[Patch], mpp: float) -> Array:
+    """For each patch with enough tissue, the width (a Gaussian's sigma, µm) of its edges.
+
+    Smoothing takes much from a sharp edge's slope and little from a blurred one's. The ratio does
+    not depend on how strong the stain is.
+    """
+    fine, coarse = 0.4, 1.5  # µm; the finer smoothing keeps noise from passing for detail
+    widths = []
+    for rgb, tissue in patches:
+        if np.count_nonzero(tissue) < MIN_FOCUS_PIXELS:
+            continue
+        gray = cv2.cvtColor(rgb, cv2.COLOR_RGB2GRAY).astype(np.float32)
+        sharp, smooth = (_slope_energy(gray, tissue, sigma / mpp) for sigma in (fine, coarse))
+        if smooth > 0:
+            # A step blurred by s has a slope whose energy goes as 1 / s.
+            ratio = max(sharp / smooth, 1.01) ** 2
+            widths.append(np.sqrt(max(0, (coarse**2 - ratio * fine**2) / (ratio - 1))))
+    return np.array(widths)
+
+
+def counterstain_contrast(sample: Nuclei, positive: Mask) -> float | None:
+    """How much denser in hematoxylin the typical negative nucleus is than its surround."""
+    excess = (sample.density - sample.surround)[~positive]
+    if len(excess) < 5:
+        return None
+    return float(np.median(separate_stains(excess, HEMATOXYLIN, DAB)[:, 0]))
+
+
+def blueness(patches: Sequence[Patch], glass: Color) -> float:
+    """How much more red than blue light the bluest hundredth of the tissue absorbs."""
+    colors = [cv2.blur(rgb, (4, 4))[::4, ::4][tissue[::4, ::4]] for rgb, tissue in patches]
+    density = optical_density(np.concatenate(colors), glass)
+    return float(np.percentile(density[:, 0] - density[:, 2], 99)) if len(density) else 0.0
+
+
+def brown_outside(sample: Nuclei) -> float:
+    """Of the cells that show brown, the share that have more around the nucleus than in it.
+
+    It is 0 where under a twentieth of the cells show any.
+    """
+    vector = counterstain(sample.density)
+    blue, inside = separate_stains(sample.density, vector, DAB).T
+    around = separate_stains(sample.surround, vector, DAB)[:, 1]
+    brown = (around > BROWN) | (inside > np.maximum(BROWN, 0.35 * blue))
+    if brown.sum() < max(5, len(sample) / 20):
+        return 0.0
+    return float(np.mean(around[brown] > 0.85 * inside[brown]))
+
+
+def _slope_energy(gray: Array, tissue: Mask, sigma: float) -> float:
+    smooth = cv2.GaussianBlur(gray, (0, 0), sigma)
+    across, down = np.diff(smooth, axis=1)[1:], np.diff(smooth, axis=0)[:, 1:]
+    return cv2.mean(across**2 + down**2, tissue[1:, 1:].astype(np.uint8))[0]
