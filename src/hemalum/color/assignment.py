@@ -5,6 +5,7 @@ images of hematoxylin & eosin stained slides", J Pathol Inform 2015, and its MAT
 Classes are 1 lumen, 2 nuclei, 3 stroma and 4 cytoplasm; trees count them from 0.
 """
 
+import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, TypeAlias
@@ -53,9 +54,7 @@ class PlaneClassifier:
         if matrix.ndim not in (2, 3) or matrix.shape[-2:] != shape or not matrix.size:
             raise HemalumError(f"a classifier is {shape[0]} x 4, or a stack; not {matrix.shape}")
         if not np.isfinite(matrix).all() or (matrix.ndim == 3 and len(matrix) > MAX_STACK):
-            raise HemalumError(
-                f"a classifier holds finite numbers, in {MAX_STACK} matrices at most"
-            )
+            raise HemalumError(f"a classifier holds finite numbers, in up to {MAX_STACK} matrices")
         object.__setattr__(self, "matrix", matrix)
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> Array:
@@ -88,9 +87,7 @@ def checked_tree(tree: TreeLike) -> Tree:
             return rows
     except (TypeError, ValueError, IndexError):
         pass
-    raise HemalumError(
-        "the tree must divide classes 0 to 3 in two, row by row, down to single ones"
-    )
+    raise HemalumError("the tree must divide classes 0 to 3 in two at each row, down to one")
 
 
 def train_classifier(
@@ -123,7 +120,7 @@ def train_classifier(
     boxc
         The box constraint, as a power of ten from -6 to 6.
     maxiter
-        The most steps of the solver; past them, training is an error. It takes about a hundred.
+        The most steps of the solver; past them, training is an error. A few hundred suffice.
     fcn, order, sigma
         The kernel, with the settings of the polynomial and Gaussian ones. Only `linear` yields a
         plane, so the others are refused, and `order` and `sigma` change nothing.
@@ -155,9 +152,11 @@ def train_classifier(
         points = np.concatenate([samples[k] for k in first + second])
         positive = np.arange(len(points)) < sum(len(samples[k]) for k in first)
         plane = separating_plane(points, positive, box=BOX_SCALE * 10**boxc, maxiter=int(maxiter))
+        names = " against ".join(" and ".join(CLASSES[k] for k in s) for s in (first, second))
         if plane is None:
-            names = " against ".join(" and ".join(CLASSES[k] for k in s) for s in (first, second))
             raise HemalumError(f"the SVM of {names} did not converge within maxiter = {maxiter}")
+        if len(np.unique(points @ plane[:3] > plane[3])) == 1:
+            warnings.warn(f"no plane divides {names}; check their clusters", stacklevel=2)
         planes.append(plane)
     return np.array(planes)
 

@@ -23,7 +23,7 @@ def separating_plane(points: Array, positive: Mask, *, box: float, maxiter: int)
         gap = alpha @ outside + room @ inside
         if gap < TOLERANCE * (plane @ penalty @ plane / 2 + box * inside.sum()):
             return plane
-        center = 0.2 * gap / (2 * len(points))
+        center = 0.5 * gap / (2 * len(points))  # aiming lower only makes the steps shorter
         weight = 1 / (inside / room + outside / alpha)
         shortfall = 1 - plane @ rows + center / alpha - center / room
         system = penalty + (rows * weight) @ rows.T
