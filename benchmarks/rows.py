@@ -1,0 +1,128 @@
+"""Each target, and the comparison within this run that measures it."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+from benchmarks.runs import Timed, bare_read, help_seconds, on_images, on_slide, peer, stages
+from benchmarks.scale import HUGE, TENTH
+
+
+class Row(NamedTuple):
+    what: str
+    measure: Callable[[], float]
+    unit: str
+    least: float | None = None
+    most: float | None = None
+
+
+def histomicstk(stain: str = "he") -> Timed:
+    return peer("HistomicsTK", "eosin" if stain == "he" else "dab", stain)
+
+
+def torchstain() -> float:
+    return max(peer("torchstain", method).rate for method in ("Reinhard", "Macenko"))
+
+
+def huge(command: str) -> Timed:
+    return on_slide(command, workers=2, size=HUGE)
+
+
+ROWS = {
+    "nuclei": Row(
+        "`nuclei`, area per CPU-second, against HistomicsTK",
+        lambda: on_slide("nuclei").rate / histomicstk().rate,
+        "x",
+        least=20,
+    ),
+    "score": Row(
+        "`score`, the same",
+        lambda: on_slide("score", stain="ki67").rate / histomicstk("ki67").rate,
+        "x",
+        least=20,
+    ),
+    "dictionary": Row(
+        "`nuclei --model dictionary`, the same",
+        lambda: on_slide("nuclei --model dictionary").rate / histomicstk().rate,
+        "x",
+        least=4,
+    ),
+    "network": Row(
+        "the network alone, the same",
+        lambda: 1 / stages()["network"] / histomicstk().rate,
+        "x",
+        least=35,
+    ),
+    "segment": Row(
+        "`segment`, CPU time, against a bare OpenSlide read",
+        lambda: on_slide("segment").cpu / bare_read().cpu,
+        "x",
+        most=1.5,
+    ),
+    "normalize": Row(
+        "`normalize`, the same",
+        lambda: on_slide("normalize").cpu / bare_read().cpu,
+        "x",
+        most=3,
+    ),
+    "torchstain": Row(
+        "`normalize`, area per CPU-second, against torchstain's faster method",
+        lambda: on_slide("normalize").rate / torchstain(),
+        "x",
+    ),
+    "colors": Row(
+        "color count and look-up on decoded pixels", lambda: stages()["colors"], " Mpx/s", least=200
+    ),
+    "two-workers": Row(
+        "`nuclei`, speed of two workers against one, by wall time",
+        lambda: on_slide("nuclei").wall / on_slide("nuclei", workers=2).wall,
+        "x",
+        least=1.8,
+    ),
+    "one-core": Row(
+        "`nuclei --workers 1`, CPU time over wall time",
+        lambda: on_slide("nuclei").cpu / on_slide("nuclei").wall,
+        "",
+        most=1.05,
+    ),
+    "memory": Row(
+        "`nuclei` and `segment` on 2 gigapixels, two workers, peak memory",
+        lambda: max(huge("nuclei").memory, huge("segment").memory),
+        " GB",
+        most=1.5,
+    ),
+    "area": Row(
+        "`nuclei` on ten times the area, wall time",
+        lambda: huge("nuclei").wall / on_slide("nuclei", workers=2, size=TENTH).wall,
+        "x",
+        most=11,
+    ),
+    "images": Row(
+        "`score` on ten times the images, wall time",
+        lambda: on_images(200, workers=2).wall / on_images(20, workers=2).wall,
+        "x",
+        most=11,
+    ),
+    "images-memory": Row(
+        "`score` on 200 images, two workers, peak memory",
+        lambda: on_images(200, workers=2).memory,
+        " GB",
+        most=1.5,
+    ),
+    "help": Row("`hemalum --help`", help_seconds, " s", most=0.4),
+    "field": Row(
+        "`score` on one 640-pixel field", lambda: on_images(1, workers=2).wall, " s", most=3
+    ),
+}
+
+# The stages of `nuclei`, each with its floor.
+STAGES = {
+    "survey": ("finding tissue", None),
+    "read": ("reading at 0.5 µm", ("decoding", "bare JPEG decoding at half size")),
+    "network": (
+        "the network",
+        ("arithmetic", "its multiplications at the rate of a matrix product"),
+    ),
+    "separate": ("separating", None),
+    "measure": ("measuring and outlining", None),
+    "write": ("writing CSV and GeoJSON", None),
+}
