@@ -21,6 +21,13 @@ _EXPORTS = {
     "color_normalize": "color.assignment",
     "load_classifier": "formats.matlab",
     "save_classifier": "formats.matlab",
+    "find_regions": "jobs.regions",
+    "Regions": "jobs.regions",
+    "train": "jobs.train",
+    "Training": "jobs.train",
+    "evaluate": "jobs.evaluate",
+    "Evaluation": "jobs.evaluate",
+    "read_annotations": "formats.annotations",
     "open_slide": "slides.reader",
     "load_model": "formats.models",
     "save_model": "formats.models",
@@ -35,16 +42,23 @@ if TYPE_CHECKING:
     from hemalum.color.assignment import train_classifier as train_classifier
     from hemalum.errors import HemalumError as HemalumError
     from hemalum.errors import UsageError as UsageError
+    from hemalum.formats.annotations import read_annotations as read_annotations
     from hemalum.formats.matlab import load_classifier as load_classifier
     from hemalum.formats.matlab import save_classifier as save_classifier
     from hemalum.formats.models import load_model as load_model
     from hemalum.formats.models import save_model as save_model
+    from hemalum.jobs.evaluate import Evaluation as Evaluation
+    from hemalum.jobs.evaluate import evaluate as evaluate
     from hemalum.jobs.nuclei import NucleiResult as NucleiResult
     from hemalum.jobs.nuclei import find_nuclei as find_nuclei
+    from hemalum.jobs.regions import Regions as Regions
+    from hemalum.jobs.regions import find_regions as find_regions
     from hemalum.jobs.score import ScoreResult as ScoreResult
     from hemalum.jobs.score import score as score
     from hemalum.jobs.segment import Components as Components
     from hemalum.jobs.segment import segment as segment
+    from hemalum.jobs.train import Training as Training
+    from hemalum.jobs.train import train as train
     from hemalum.slides.reader import open_slide as open_slide
 
 

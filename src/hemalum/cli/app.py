@@ -5,7 +5,7 @@ from typing import Annotated
 import typer
 
 from hemalum import __version__
-from hemalum.cli import analyze, demo, info
+from hemalum.cli import analyze, demo, evaluate, info, regions, train
 
 app = typer.Typer(
     no_args_is_help=True,
@@ -19,6 +19,9 @@ for command in (
     analyze.segment,
     analyze.nuclei,
     analyze.score,
+    regions.regions,
+    train.train,
+    evaluate.evaluate,
 ):
     app.command()(command)
 

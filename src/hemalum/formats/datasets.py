@@ -1,9 +1,10 @@
-"""A dataset: `images/`, the truth under the same stems, and optional `index.csv` and `classes.csv`."""
+"""A dataset: `images/`, their truth under the same stems, `index.csv` and `classes.csv`."""
 
 import os
 import unicodedata
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from pathlib import Path
 
 from hemalum.errors import HemalumError, UsageError
@@ -37,6 +38,10 @@ class Dataset:
     samples: tuple[Sample, ...]
     classes: dict[int, str]  # from classes.csv
     notes: tuple[str, ...] = ()  # what was left out, and why
+
+    @cached_property
+    def has_areas(self) -> bool:
+        return any(sample.mask or sample.annotations for sample in self.samples)
 
     def files(self) -> list[Path]:
         """Every file that the dataset is made of."""
@@ -116,6 +121,22 @@ def read_dataset(folder: str | os.PathLike[str], *, mpp: float | None = None) ->
     table = folder / "classes.csv"
     classes = masks.read_classes(table) if table.is_file() else {}
     return Dataset(folder, tuple(samples), classes, tuple(notes))
+
+
+def name_in_dataset(folder: Path, image: Path) -> str:
+    """The stem of an image's labels. Where `index.csv` gives paths, stems may be ambiguous."""
+    index = folder / "index.csv"
+    if not index.is_file() or "path" not in (table := read_table(index, "id")):
+        return stem(image)
+    given = dict(zip(table.text("id"), table.text("path"), strict=True))
+    for name, path in given.items():
+        if Path(path).name == image.name and (folder / path).resolve() == image.resolve():
+            return name
+    # The dataset may have moved to where the paths no longer hold; then only twins are in doubt.
+    twins = [folder / path for path in given.values() if stem(Path(path)) == stem(image)]
+    if len(twins) > 1 or any(path.exists() and path.suffix == image.suffix for path in twins):
+        raise HemalumError(f"{index} lists another slide named {stem(image)}, but not {image}")
+    return stem(image)
 
 
 def stem(path: Path) -> str:

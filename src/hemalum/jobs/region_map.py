@@ -57,12 +57,10 @@ def map_regions(
     model: RegionModel,
     run: Run,
     wanted: Callable[[Box, float], bool] | None = None,
-    area: float = 0,
 ) -> LabelPlane:
     """The mask number of each part of the tissue, and 255 elsewhere.
 
-    `wanted` takes a box and its downsample, and says whether to look at it. `area` is the tissue's
-    in mm², for the report of progress.
+    `wanted` takes a box and its downsample, and says whether to look at it.
     """
     downsample = model.downsample(view.mpp)
     if downsample < 1 / MAX_ENLARGEMENT:
@@ -74,7 +72,7 @@ def map_regions(
     whole = _coarse(view.slide.bounds(downsample), model.step)
     labels = np.full((whole.height, whole.width), UNLABELED, np.uint8)
     view.standard(downsample)
-    tiles = run.map(lambda box: classify_box(view, model, box), boxes, area)
+    tiles = run.map(lambda box: classify_box(view, model, box), boxes)
     for box, tile in zip(boxes, tiles, strict=True):
         labels[_coarse(box, model.step).slices] = tile
     return LabelPlane.of(labels, downsample * model.step)
@@ -97,8 +95,8 @@ def scale_checks(model: RegionModel, mpp: float | None) -> list[str]:
     """Doubts about whether the model sees this input at the scale that it learned."""
     if model.calibrated and mpp is None:
         return [
-            f"The pixel size is unknown, so the regions model took it for the {model.training_mpp:g}"
-            " µm of its training images. Give --mpp if that is wrong."
+            "The pixel size is unknown, so the regions model took it for the "
+            f"{model.training_mpp:g} µm of its training images. Give --mpp if that is wrong."
         ]
     if not model.calibrated and mpp is not None:
         return [

@@ -15,7 +15,7 @@ from hemalum.formats import annotations, masks
 from hemalum.formats.annotations import Annotation
 from hemalum.formats.annotations.read import class_key, require_overlap
 from hemalum.formats.annotations.shapes import UNCLASSIFIED
-from hemalum.formats.datasets import files_by_stem, match, stem
+from hemalum.formats.datasets import files_by_stem, match, name_in_dataset, stem
 from hemalum.formats.models import load_model
 from hemalum.jobs.job import Run
 from hemalum.jobs.region_map import View, map_regions, scale_checks
@@ -86,6 +86,14 @@ def within_files(spec: str | os.PathLike[str], slide_path: Path | None) -> list[
         return []
     table = masks.class_table_of(path) if path.suffix.lower() in masks.SUFFIXES else None
     return [path, table] if table else [path]
+
+
+def counted_types(
+    model: CellTypeModel, classes: Sequence[str], source: str = "the model"
+) -> list[str]:
+    """The types that count: `classes`, or else the only one that was marked, or else Tumor."""
+    marked = [name for name in model.classes if name != model.unmarked]
+    return _Choice(source, classes).among(model.classes, marked[0] if len(marked) == 1 else None)
 
 
 class _Choice:
@@ -193,8 +201,7 @@ def _modeled(
     model: RegionModel | CellTypeModel, view: View, run: Run, choice: _Choice
 ) -> Selection:
     if isinstance(model, CellTypeModel):
-        marked = [name for name in model.classes if name != model.unmarked]
-        types = choice.among(model.classes, marked[0] if len(marked) == 1 else None)
+        types = counted_types(model, choice.wanted, choice.source)
         description = f"classed as {' or '.join(types)} by {choice.name}"
         return CellTypes(description, model, types, view.mpp or NOMINAL_MPP)
     marked_numbers = [number for number in model.numbers if number]
@@ -216,13 +223,14 @@ def _file_for(path: Path, slide: Path | None) -> Path:
         return path
     if slide is None:
         raise UsageError(f"{path} is a folder, but an array has no name to look up in it")
+    name = name_in_dataset(path, slide)
     # A dataset keeps them one folder down.
     for folder in (path / "annotations", path / "masks", path):
         itself = slide.name if folder.resolve() == slide.parent.resolve() else ""
         files = files_by_stem(folder, _SUFFIXES, without=itself)
-        if found := match(files, stem(slide), slide.name):
+        if found := match(files, name) or (name == stem(slide) and match(files, slide.name)):
             return found
-    raise HemalumError(f"{path} holds no annotations or mask named {stem(slide)}")
+    raise HemalumError(f"{path} holds no annotations or mask named {name}")
 
 
 def _is_model(path: Path) -> bool:

@@ -1,11 +1,12 @@
 """Agreement between two sets of outlines, given as label images."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 
 from hemalum.arrays import Array
-from hemalum.metrics.pixels import dice, ratio, require_same_shape
+from hemalum.metrics.pixels import ratio, require_same_shape
 
 
 class ObjectScores(NamedTuple):
@@ -20,16 +21,6 @@ class ObjectScores(NamedTuple):
     matched: int
 
 
-class Overlaps(NamedTuple):
-    """Each pair of objects that share a pixel, as indices into the two arrays of areas."""
-
-    true: Array
-    found: Array
-    shared: Array
-    true_areas: Array
-    found_areas: Array
-
-
 def object_scores(truth: Array, found: Array) -> ObjectScores:
     """Dice, F1, panoptic quality and aggregated Jaccard index of two label images.
 
@@ -38,38 +29,43 @@ def object_scores(truth: Array, found: Array) -> ObjectScores:
     et al. 2019). AJI (Kumar et al. 2017) pairs each true object with the found one of highest IoU,
     which may be used twice. Memory grows with the pixels, not with the pairs of objects.
     """
-    return score_overlaps(overlaps(truth, found), dice(truth, found))
+    return score_overlaps([count_overlaps(truth, found)])
 
 
-def overlaps(truth: Array, found: Array) -> Overlaps:
-    """The areas of all objects in two label images, and of their intersections."""
+def count_overlaps(truth: Array, found: Array) -> Array:
+    """A row for each pair of numbers that share pixels: the true one, the found one, the count."""
     require_same_shape(truth, found)
-    true_ids, true_areas = np.unique(truth[truth != 0], return_counts=True)
-    found_ids, found_areas = np.unique(found[found != 0], return_counts=True)
-    both = (truth != 0) & (found != 0)
-    columns = max(len(found_ids), 1)
-    keys = np.searchsorted(true_ids, truth[both]) * columns
-    keys, shared = np.unique(keys + np.searchsorted(found_ids, found[both]), return_counts=True)
-    return Overlaps(keys // columns, keys % columns, shared, true_areas, found_areas)
+    marked = (truth != 0) | (found != 0)
+    true_ids, true = np.unique(truth[marked].astype(np.int64), return_inverse=True)
+    found_ids, got = np.unique(found[marked].astype(np.int64), return_inverse=True)
+    keys, counts = np.unique(true * len(found_ids) + got, return_counts=True)
+    true, got = np.divmod(keys, max(len(found_ids), 1))
+    return np.column_stack([true_ids[true], found_ids[got], counts])
 
 
-def score_overlaps(pairs: Overlaps, pixel_dice: float) -> ObjectScores:
-    """The scores of `object_scores` from overlaps that were counted elsewhere."""
-    unions = pairs.true_areas[pairs.true] + pairs.found_areas[pairs.found] - pairs.shared
-    iou = pairs.shared / unions
+def score_overlaps(tiles: Sequence[Array]) -> ObjectScores:
+    """`object_scores` of a large image, from the `count_overlaps` of its tiles."""
+    rows = np.concatenate([np.zeros((1, 3), np.int64), *tiles])  # so that index 0 is background
+    pairs, pair = np.unique(rows[:, :2], axis=0, return_inverse=True)
+    shared = np.bincount(pair.ravel(), rows[:, 2])
+    true, found = (np.unique(side, return_inverse=True)[1] for side in pairs.T)
+    true_areas, found_areas = (np.bincount(side, shared)[1:] for side in (true, found))
+    both = (true > 0) & (found > 0)
+    true, found, shared = true[both] - 1, found[both] - 1, shared[both]
+    unions = true_areas[true] + found_areas[found] - shared
+    iou = shared / unions
     matches = iou[iou > 0.5]  # above a half, an object can match only one other
-    objects = len(pairs.true_areas) + len(pairs.found_areas)
+    objects = len(true_areas) + len(found_areas)
 
-    order = np.lexsort((-iou, pairs.true))
-    best = order[np.unique(pairs.true[order], return_index=True)[1]]
-    unpaired = np.delete(pairs.true_areas, pairs.true[best]).sum()
-    unpaired += np.delete(pairs.found_areas, pairs.found[best]).sum()
+    order = np.lexsort((-iou, true))
+    best = order[np.unique(true[order], return_index=True)[1]]
+    unpaired = np.delete(true_areas, true[best]).sum() + np.delete(found_areas, found[best]).sum()
     return ObjectScores(
-        dice=pixel_dice,
+        dice=ratio(2 * shared.sum(), true_areas.sum() + found_areas.sum()),
         f1=ratio(2 * len(matches), objects),
         pq=ratio(2 * matches.sum(), objects),
-        aji=ratio(pairs.shared[best].sum(), unions[best].sum() + unpaired),
-        true=len(pairs.true_areas),
-        found=len(pairs.found_areas),
+        aji=ratio(shared[best].sum(), unions[best].sum() + unpaired),
+        true=len(true_areas),
+        found=len(found_areas),
         matched=len(matches),
     )

@@ -1,6 +1,7 @@
 """From outlines to pixels and back. A pixel belongs to the outline that holds its center."""
 
 import math
+from collections.abc import Sequence
 
 import cv2
 import numpy as np
@@ -13,6 +14,15 @@ from hemalum.arrays import Array, Box, Mask
 def footprint(box: Box, downsample: float = 1.0) -> Geometry:
     """What a box of the image shrunk by `downsample` covers, in full-resolution pixels."""
     return shapely.box(*(edge * downsample for edge in (box.x, box.y, box.right, box.bottom)))
+
+
+def boxes_meeting(
+    boxes: Sequence[Box], shapes: Sequence[Geometry], downsample: float = 1.0
+) -> list[Box]:
+    """Those boxes of the image shrunk by `downsample` that meet any of the shapes, in order."""
+    squares = shapely.STRtree([footprint(box, downsample) for box in boxes])
+    hits = squares.query(np.array(shapes, object), "intersects")[1]
+    return [boxes[index] for index in np.unique(hits)]
 
 
 def bounding_box(geometry: Geometry, downsample: float = 1.0) -> Box:
@@ -44,6 +54,22 @@ def rasterize(area: Geometry, box: Box, downsample: float = 1.0) -> Mask:
     flips = np.sort((rows - box.y) * box.width + columns - box.x)
     runs = np.diff(flips, prepend=0, append=box.width * box.height)
     return np.repeat(np.arange(len(runs)) % 2 == 1, runs).reshape(box.height, box.width)
+
+
+def paint(
+    shapes: Sequence[Geometry],
+    labels: Sequence[int],
+    image: Array,
+    box: Box,
+    downsample: float = 1.0,
+) -> None:
+    """Draw shapes in order into the `image` of `box`. Lines and points are two pixels wide."""
+    for shape, label in zip(shapes, labels, strict=True):
+        if shapely.get_dimensions(shape) < 2:
+            shape = shape.buffer(downsample, quad_segs=2)
+        window = bounding_box(shape, downsample).clipped(box)
+        if window.width and window.height:
+            image[window.relative_to(box).slices][rasterize(shape, window, downsample)] = label
 
 
 def trace(mask: Mask, downsample: float = 1.0) -> list[Geometry]:

@@ -29,7 +29,7 @@ _DAMAGE = (
 
 
 def read_annotations(
-    path: str | os.PathLike[str], *, offset: tuple[int, int] = (0, 0)
+    path: str | os.PathLike[str], *, offset: tuple[int, int] = (0, 0), class_column: str = "class"
 ) -> list[Annotation]:
     """Read QuPath GeoJSON, ImageScope, ASAP or Cell Counter XML, ImageJ ROIs or CSV points.
 
@@ -42,6 +42,8 @@ def read_annotations(
     offset
         Where the scanned area starts in a slide that is cropped to its bounds (`Slide.offset`).
         ASAP counts from the uncropped corner, so its coordinates are moved.
+    class_column
+        The column of a CSV file that holds the classes, if it has that one; otherwise `class`.
     """
     path = Path(path)
     if path.suffix.lower() not in SUFFIXES:
@@ -49,7 +51,7 @@ def read_annotations(
     try:
         if path.stat().st_size > MAX_BYTES:
             raise HemalumError(f"{path}: larger than the limit of {MAX_BYTES >> 20} MB")
-        annotations = _read(path, offset)
+        annotations = _read(path, offset, class_column)
     except HemalumError:
         raise
     except OSError as error:
@@ -69,9 +71,11 @@ def read_annotations(
     ]
 
 
-def annotations_on(slide: Slide, path: str | os.PathLike[str]) -> list[Annotation]:
+def annotations_on(
+    slide: Slide, path: str | os.PathLike[str], *, class_column: str = "class"
+) -> list[Annotation]:
     """A slide's annotations in its own pixels. It is an error if they all miss the image."""
-    annotations = read_annotations(path, offset=slide.offset)
+    annotations = read_annotations(path, offset=slide.offset, class_column=class_column)
     if annotations:
         require_overlap([a.geometry for a in annotations], slide, f"{path}: the annotations")
     return annotations
@@ -94,10 +98,10 @@ def class_key(name: str) -> str:
     return key.replace("tumour", "tumor")
 
 
-def _read(path: Path, offset: tuple[int, int]) -> list[Annotation]:
+def _read(path: Path, offset: tuple[int, int], class_column: str) -> list[Annotation]:
     suffix = path.suffix.lower()
     if suffix in (".csv", ".tsv"):
-        return _read_points(path)
+        return _read_points(path, class_column)
     data = path.read_bytes()
     if suffix in (".geojson", ".json"):
         return read_geojson(data)
@@ -119,10 +123,18 @@ def _read(path: Path, offset: tuple[int, int]) -> list[Annotation]:
     raise ValueError(f"<{root.tag}> is not the XML of ImageScope, ASAP or Cell Counter")
 
 
-def _read_points(path: Path) -> list[Annotation]:
+def _read_points(path: Path, class_column: str) -> list[Annotation]:
     table = read_table(path, "x", "y")
     xy = np.column_stack([table.required_numbers("x"), table.required_numbers("y")])
     rows: dict[str, list[int]] = {}
-    for row, name in enumerate(table.text("class")):
+    for row, name in enumerate(table.text(class_column if class_column in table else "class")):
         rows.setdefault(name, []).append(row)
-    return [Annotation(shapes.points(xy[chosen]), name) for name, chosen in rows.items()]
+    annotations = []
+    for name, chosen in rows.items():
+        if name.endswith("*") and "width" in table:  # a field, given by its top left corner
+            sizes = np.array([table.numbers("width"), table.numbers("height")], float).T
+            corners = np.stack([xy, xy + sizes], axis=1)[chosen]
+            annotations += [Annotation(shapes.rectangle(pair), name) for pair in corners]
+        else:
+            annotations.append(Annotation(shapes.points(xy[chosen]), name))
+    return annotations

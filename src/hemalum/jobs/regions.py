@@ -1,0 +1,176 @@
+"""`regions`: tumor, or any regions that a model was trained on."""
+
+import os
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import cycle
+from pathlib import Path
+from typing import Any, ClassVar
+
+import numpy as np
+import shapely
+
+from hemalum.arrays import Array, Box
+from hemalum.errors import UsageError
+from hemalum.formats.models import load_model
+from hemalum.formats.qupath import PathClass, annotation_features, geojson_writer
+from hemalum.formats.tables import write_table
+from hemalum.jobs.areas import Painter, PixelClass, paint_classes
+from hemalum.jobs.job import Outcome, Row, Run, Task, describe_model
+from hemalum.jobs.labels import LazyLabels, label_image
+from hemalum.jobs.pictures import Ink, png
+from hemalum.jobs.pieces import TissueArray
+from hemalum.jobs.region_map import View, map_regions, scale_checks
+from hemalum.jobs.samples import stage
+from hemalum.jobs.survey import Source, survey_slide
+from hemalum.regions.model import RegionModel
+from hemalum.regions.planes import UNLABELED
+from hemalum.regions.shapes import footprint, trace
+from hemalum.slides.reader import Slide, open_slide
+from hemalum.slides.tiles import grid
+
+# Okabe and Ito's colors, which color-blind readers can tell apart.
+COLORS = ((213, 94, 0), (0, 114, 178), (0, 158, 115), (240, 228, 66), (204, 121, 167), (0, 0, 0))
+BACKGROUND_COLOR = (190, 215, 235)
+
+
+class Regions:
+    """The regions of one input."""
+
+    def __init__(
+        self,
+        slide: Slide,
+        model: RegionModel,
+        run: Run,
+        within: Any = None,
+        classes: Sequence[str] = (),
+        tma: TissueArray | None = None,
+    ) -> None:
+        survey = survey_slide(slide, run, within=within, classes=classes, tma=tma)
+        if survey.selection and survey.selection.of_cells:
+            raise UsageError("a cell-types model chooses nuclei; use it with nuclei or score")
+        view = View(slide, tissue=survey.tissue)
+        self._plane = map_regions(view, model, stage(run, 0, 0.7), survey.wants)
+        self._run = stage(run, 0.7, 1)
+        #: The name of each label. 255 is not analyzed.
+        self.classes = dict(zip(model.numbers, model.classes, strict=True))
+        #: The pixel size in µm, if known.
+        self.mpp = survey.mpp
+        #: Reasons to doubt the result, in plain words.
+        self.checks = survey.checks() + scale_checks(model, survey.mpp)
+        colors = class_colors(model.numbers)
+        named = [PixelClass(n, name, colors[n]) for n, name in self.classes.items()]
+        self._painter = Painter(survey, self._plane.read, named, UNLABELED)
+
+    @cached_property
+    def labels(self) -> Array | LazyLabels:
+        """Each pixel's class, as uint8 of the input's full size; lazy for a slide."""
+        return label_image(self._painter.survey.slide, self._painter, np.uint8)
+
+    @cached_property
+    def outlines(self) -> dict[str, list[shapely.Geometry]]:
+        """Each class's connected regions, as Shapely areas in full-resolution pixels."""
+        return {name: self._trace(number) for number, name in self.classes.items()}
+
+    @property
+    def figures(self) -> Row:
+        """Each class's area, in pixels and mm², and share (0 to 1), as in `summary.csv`."""
+        return self._outcome.figures
+
+    @property
+    def shares(self) -> dict[str, float | None]:
+        """Each class's share of the analyzed pixels, from 0 to 1; None with no tissue."""
+        return {name: self.figures[f"{name}_share"] for name in self.classes.values()}
+
+    def save(self, folder: str | os.PathLike[str]) -> None:
+        """Write `regions.ome.tif`, its `classes.csv` and `regions.geojson` into `folder`."""
+        folder = Path(folder)
+        self._outcome = paint_classes(self._painter, self._run, folder / "regions.ome.tif")
+        write_table(folder / "classes.csv", [{"id": n, "name": c} for n, c in self.classes.items()])
+        with geojson_writer(folder / "regions.geojson") as write:
+            for _, name, color in self._painter.classes:
+                write(
+                    annotation_features(
+                        (area, PathClass(name, color), "", {"area_um2": self._microns(area)})
+                        for area in self.outlines[name]
+                    )
+                )
+
+    @cached_property
+    def _outcome(self) -> Outcome:
+        return paint_classes(self._painter, self._run)
+
+    def _microns(self, area: shapely.Geometry) -> float | None:
+        return self.mpp and round(area.area * self.mpp**2, 1)
+
+    def _trace(self, number: int) -> list[shapely.Geometry]:
+        plane, survey = self._plane, self._painter.survey
+        mask = np.zeros((plane.height, plane.width), bool)
+        for box in grid(Box(0, 0, plane.width, plane.height), plane.chunk_width):
+            if survey.wants(box, plane.downsample):
+                mask[box.slices] = plane.read(box, plane.downsample) == number
+                if survey.selection:
+                    mask[box.slices] &= survey.selection.mask_in(box, plane.downsample)
+        frame = footprint(survey.slide.bounds())
+        areas = (a if frame.covers(a) else a & frame for a in trace(mask, plane.downsample))
+        return [part for area in areas for part in shapely.get_parts(area) if part.area]
+
+    def _repr_png_(self) -> bytes:
+        return png(self._outcome.pictures)
+
+
+def find_regions(
+    source: Source,
+    model: str | os.PathLike[str] | RegionModel,
+    *,
+    mpp: float | None = None,
+    within: Any = None,
+    classes: Sequence[str] = (),
+    workers: int | None = None,
+) -> Regions:
+    """Divide the tissue into the regions that a model was trained on.
+
+    Parameters
+    ----------
+    source
+        An image or slide file, or an RGB array.
+    model
+        A `regions` model from `train`, or its file.
+    mpp
+        The pixel size in µm. Without it, the file's is used, or else the training images'.
+    within, classes
+        Annotations, a mask or another regions model, and which of its classes to analyze.
+    workers
+        The cores to use; all by default.
+    """
+    model = model if isinstance(model, RegionModel) else load_model(model, "regions")
+    return Regions(open_slide(source, mpp=mpp), model, Run(workers), within, classes)
+
+
+def class_colors(numbers: Sequence[int]) -> dict[int, Ink]:
+    colors = dict(zip((number for number in numbers if number), cycle(COLORS)))
+    return {number: colors.get(number, BACKGROUND_COLOR) for number in numbers}
+
+
+@dataclass(frozen=True)
+class RegionsJob:
+    model: RegionModel
+    model_name: str
+    classes: tuple[str, ...] = ()
+    tma: TissueArray | None = None
+    command: ClassVar[str] = "regions"
+    beside: ClassVar[tuple[str, ...]] = ()
+
+    def settings(self) -> Row:
+        model = describe_model(self.model, self.model_name)
+        return {"model": model, "classes": self.classes, "tma": self.tma}
+
+    def run(self, slide: Slide, task: Task) -> Outcome:
+        regions = Regions(slide, self.model, task.run, task.within, self.classes, self.tma)
+        regions.save(task.folder)
+        outcome = regions._outcome
+        outcome.checks = regions.checks
+        if self.tma:
+            outcome.figures = dict.fromkeys(outcome.figures) | self.tma.figures(outcome.pieces)
+        return outcome

@@ -1,0 +1,181 @@
+"""Training the models that give each pixel a class: regions and components."""
+
+import statistics
+import zlib
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from hemalum.arrays import Array, Box
+from hemalum.color.learning import Example, train_components
+from hemalum.color.segmentation import ComponentModel
+from hemalum.formats.datasets import Dataset, Sample
+from hemalum.formats.masks import class_name
+from hemalum.jobs.class_truth import ClassTruth, Legend, read_legend
+from hemalum.jobs.job import Run
+from hemalum.jobs.region_map import ALIGN, View
+from hemalum.jobs.samples import TooLittle, spread
+from hemalum.regions import context, dictionary
+from hemalum.regions.model import RegionModel
+from hemalum.regions.planes import UNLABELED
+from hemalum.slides.tissue import NOMINAL_MPP
+
+LEARNERS = ("context", "dictionary")
+TILE = 512  # working pixels
+TILES = 96  # of a whole dataset, though every image gives at least one for each of its classes
+ROWS = 120_000  # of features, from a whole dataset
+VARIANTS = 6  # of each tile's color and sharpness
+
+
+class Lesson(NamedTuple):
+    """What was drawn from one image: pairs of inputs and mask numbers."""
+
+    sample: Sample
+    numbers: set[int]
+    pairs: list[tuple[Array, Array]]
+
+
+class RegionTrainer:
+    def __init__(self, dataset: Dataset, sizes: Sequence[float | None], learner: str) -> None:
+        """`sizes` are the images' pixel sizes in µm."""
+        self._dataset, self._legend, self._learner = dataset, read_legend(dataset), learner
+        known = [size for size in sizes if size]
+        typical = statistics.median(known) if known else NOMINAL_MPP
+        working = context.WORKING_MPP if learner == "context" else dictionary.WORKING_MPP
+        self._scale = max(working, typical), typical, bool(known)
+        self.notes = []
+        if len(known) < len(sizes):
+            self.notes.append(
+                f"{len(sizes) - len(known)} of the images have no pixel size, and were taken to "
+                f"have {typical:g} µm like the others."
+                if known
+                else "The images have no pixel size, so the model suits only their magnification."
+            )
+
+    def study(self, sample: Sample, view: View, run: Run) -> Lesson:
+        working, typical, _ = self._scale
+        downsample = working / (view.mpp or typical)
+        truth = ClassTruth(sample, view, self._legend)
+        boxes = _chosen(truth.tiles(TILE, downsample), len(self._dataset.samples))
+        rows = ROWS // (VARIANTS * len(self._dataset.samples) * max(1, len(boxes))) + 1
+        view.standard(downsample)
+
+        def draw(box: Box) -> tuple[Array, Array] | None:
+            labels = truth.read_scribbles(box, downsample)
+            if (tight := _around_labels(labels, box)) is None:
+                return None
+            margin = context.ContextModel.margin if self._learner == "context" else 2 * ALIGN
+            image, around = view.standardized(tight, downsample, margin)
+            placed = np.full(image.shape[:2], UNLABELED, np.uint8)
+            placed[tight.relative_to(around).slices] = labels[tight.relative_to(box).slices]
+            if self._learner != "context":
+                return image, placed
+            # A sliver at the image's edge must not weigh as much as a whole tile.
+            share = box.width * box.height / max(each.width * each.height for each in boxes)
+            seed = zlib.crc32(repr((sample.name, tuple(box))).encode(errors="replace"))
+            count = int(rows * share) + 1
+            return context.sample_context(image, placed, rows=count, variants=VARIANTS, seed=seed)
+
+        pairs = [pair for pair in run.map(draw, boxes) if pair]
+        return Lesson(sample, _numbers(pairs), pairs)
+
+    def fit(self, lessons: Sequence[Lesson], every: Sequence[Lesson]) -> RegionModel:
+        names = _classes(self._dataset, self._legend, lessons, every)
+        index = _indices(names, 0)
+        inputs = [pair[0] for lesson in lessons for pair in lesson.pairs]
+        labels = [index[pair[1]] for lesson in lessons for pair in lesson.pairs]
+        common = tuple(names.values()), tuple(names), *self._scale
+        if self._learner == "dictionary":
+            learned = dictionary.fit_dictionary(inputs, labels, len(names))
+            return dictionary.RegionDictionary(*common, *learned)
+        groups = len({lesson.sample.group for lesson in lessons if lesson.numbers})
+        rows = np.concatenate(inputs), np.concatenate(labels)
+        return context.ContextModel(*common, *context.fit_context(*rows, len(names), groups=groups))
+
+
+class ComponentTrainer:
+    def __init__(self, dataset: Dataset, references: int) -> None:
+        self._dataset, self._legend, self._references = dataset, read_legend(dataset), references
+        self._glass: dict[str, tuple[float, float, float]] = {}
+        self.notes: list[str] = []
+
+    def study(self, sample: Sample, view: View, run: Run) -> Lesson:
+        truth, slide = ClassTruth(sample, view, self._legend), view.slide
+        # A reference needs its slide's whole range of color, so unlabeled pixels are kept too.
+        side = 2 * TILE if len(self._dataset.samples) <= TILES else TILE
+        boxes = _chosen(truth.tiles(side), max(8, len(self._dataset.samples)))
+        pairs = list(run.map(lambda box: (slide.read(box), truth.read(box)), boxes))
+        self._glass[sample.name] = view.tissue.glass
+        return Lesson(sample, _numbers(pairs), [_stacked(pairs)] if pairs else [])
+
+    def fit(self, lessons: Sequence[Lesson], every: Sequence[Lesson]) -> ComponentModel:
+        names = _classes(self._dataset, self._legend, lessons, every)
+        index = _indices(names, 1)
+        examples = (
+            Example(rgb, index[labels], self._glass[lesson.sample.name])
+            for lesson in lessons
+            for rgb, labels in lesson.pairs
+        )
+        return train_components(examples, list(names.values()), references=self._references)
+
+
+def _chosen(tiles: dict[int, list[Box]], images: int) -> list[Box]:
+    """An image's share of the tiles, spread over each of its classes."""
+    share = max(1, TILES // images)
+    every = sorted({box for boxes in tiles.values() for box in boxes})
+    if len(every) <= share:
+        return every
+    count = -(-share // len(tiles))
+    return sorted({box for boxes in tiles.values() for box in spread(boxes, count)})
+
+
+def _around_labels(labels: Array, box: Box) -> Box | None:
+    rows, columns = (np.flatnonzero((labels != UNLABELED).any(axis)) for axis in (1, 0))
+    if not len(rows):
+        return None
+    x, y = (int(found[0]) // ALIGN * ALIGN for found in (columns, rows))
+    return Box(box.x + x, box.y + y, int(columns[-1]) + 1 - x, int(rows[-1]) + 1 - y)
+
+
+def _stacked(pairs: list[tuple[Array, Array]]) -> tuple[Array, Array]:
+    """Tiles of one slide as one tall image, cut into strips of one width."""
+    width = max(labels.shape[1] for _, labels in pairs)
+    images, masks = [], []
+    for rgb, labels in pairs:
+        missing = width - labels.shape[1]
+        images.append(np.pad(rgb, [(0, 0), (0, missing), (0, 0)], "symmetric"))
+        masks.append(np.pad(labels, [(0, 0), (0, missing)], constant_values=UNLABELED))
+    return np.vstack(images), np.vstack(masks)
+
+
+def _numbers(pairs: Sequence[tuple[Array, Array]]) -> set[int]:
+    counts = sum((np.bincount(labels.ravel(), minlength=256) for _, labels in pairs), np.zeros(256))
+    return set(np.flatnonzero(counts[:UNLABELED]).tolist())
+
+
+def _indices(names: dict[int, str], first: int) -> Array:
+    table = np.full(256, UNLABELED, np.uint8)
+    table[list(names)] = np.arange(len(names)) + first
+    return table
+
+
+def _classes(
+    dataset: Dataset, legend: Legend, lessons: Sequence[Lesson], every: Sequence[Lesson]
+) -> dict[int, str]:
+    """The dataset's classes, of which `lessons` must show each."""
+    numbers = sorted(set(legend.names).union(*(lesson.numbers for lesson in every)))
+    names = {number: class_name(number, legend.names) for number in numbers}
+    shown = set().union(*(lesson.numbers for lesson in lessons))
+    for number in (number for number in numbers if number not in shown):
+        source = dataset.folder / "classes.csv" if number in dataset.classes else dataset.folder
+        raise TooLittle(
+            f"{source}: the class {names[number]!r} has no pixels in the training images"
+        )
+    if len(names) < 2:
+        found = f"only {next(iter(names.values()))!r} has" if names else "none has"
+        raise TooLittle(
+            f"{dataset.folder}: two or more classes are needed, but {found} any pixels "
+            f"(in a mask, {UNLABELED} is unlabeled, so number the classes 0, 1 and so on)"
+        )
+    return names
