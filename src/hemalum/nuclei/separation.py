@@ -35,14 +35,14 @@ class Rules(NamedTuple):
     """
 
     relative: bool = True
-    shallow: float = 0.1
-    deep: float = 0.4
-    small: float = 0.2
-    speck: float = 0.12
+    shallow: float = 0.25
+    deep: float = 0.6
+    small: float = 0.3
+    speck: float = 0.2
 
 
 DEFAULT = Rules()
-PUBLISHED = Rules(relative=False, shallow=0.0, deep=math.inf, small=0.3)
+PUBLISHED = Rules(relative=False, shallow=0.0, deep=math.inf)
 
 
 def separate(
