@@ -36,14 +36,18 @@ def model_labels(rgb: RGB, nuclei: Mask, glass: Color, *, blood: bool = False) -
     return (np.where(nuclei, NUCLEI, labels) + 1).astype(np.uint8)
 
 
+def read_field(path: Path) -> tuple[RGB, Mask]:
+    """An image of a public set, and which of its pixels are nuclei."""
+    mask = Image.open(path.parents[1] / "masks" / f"{path.stem}.png")
+    return np.array(Image.open(path).convert("RGB")), np.array(mask) > 0
+
+
 def examples(data: Path) -> Iterator[Example]:
     paths = sorted((data / "tnbc" / "images").iterdir())
     paths += [next((data / "nuinsseg" / "images").glob(f"{name}.*")) for name in BLOODY]
     for path in paths:
-        folder = path.parents[1]
-        rgb = np.array(Image.open(path).convert("RGB"))
-        nuclei = np.array(Image.open(folder / "masks" / f"{path.stem}.png")) > 0
-        glass = GLASS[folder.name]
+        rgb, nuclei = read_field(path)
+        glass = GLASS[path.parents[1].name]
         yield Example(rgb, model_labels(rgb, nuclei, glass, blood=path.stem in BLOODY), glass)
 
 

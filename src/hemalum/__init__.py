@@ -15,6 +15,8 @@ _EXPORTS = {
     "NucleiResult": "jobs.nuclei",
     "score": "jobs.score",
     "ScoreResult": "jobs.score",
+    "Normalizer": "jobs.normalizer",
+    "SlideColors": "jobs.normalizer",
     "colorassign_manual": "cluster_window",
     "train_classifier": "color.assignment",
     "color_classify": "color.assignment",
@@ -49,6 +51,8 @@ if TYPE_CHECKING:
     from hemalum.formats.models import save_model as save_model
     from hemalum.jobs.evaluate import Evaluation as Evaluation
     from hemalum.jobs.evaluate import evaluate as evaluate
+    from hemalum.jobs.normalizer import Normalizer as Normalizer
+    from hemalum.jobs.normalizer import SlideColors as SlideColors
     from hemalum.jobs.nuclei import NucleiResult as NucleiResult
     from hemalum.jobs.nuclei import find_nuclei as find_nuclei
     from hemalum.jobs.regions import Regions as Regions

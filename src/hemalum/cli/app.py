@@ -5,7 +5,7 @@ from typing import Annotated
 import typer
 
 from hemalum import __version__
-from hemalum.cli import analyze, demo, evaluate, info, regions, train
+from hemalum.cli import analyze, demo, evaluate, info, normalize, regions, train
 
 app = typer.Typer(
     no_args_is_help=True,
@@ -19,6 +19,7 @@ for command in (
     analyze.segment,
     analyze.nuclei,
     analyze.score,
+    normalize.normalize,
     regions.regions,
     train.train,
     evaluate.evaluate,

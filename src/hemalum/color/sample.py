@@ -1,0 +1,79 @@
+"""The colors of one slide's tissue: all that a normalization is fitted on."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from hemalum.arrays import RGB, Array, Color, Mask, Patch
+from hemalum.color.density import optical_density
+from hemalum.color.guards import ALWAYS_LUMEN
+from hemalum.color.lookup import ColorCounts, count_colors
+from hemalum.color.segmentation import BITS
+from hemalum.color.staining import stained_density
+
+AVERAGED = 4  # pixels a side; scanners differ less in such means than in their sharpest pixels
+AVERAGED_MPP = 2.0  # nominal: a normalization must not depend on the pixel size that a file claims
+LEAST_SHARE = 0.001  # of the tissue; with less, a class is lacking
+LEAST_STAINED = 16  # averaged pixels
+
+
+@dataclass(frozen=True)
+class ColorSample:
+    """Full-resolution pixels, their means over squares of `AVERAGED`, and which means are tissue."""
+
+    rgb: RGB
+    averaged: RGB
+    tissue: Mask
+    glass: Color
+
+    @cached_property
+    def means(self) -> ColorCounts:
+        """The tissue's averaged colors, in the bins that the color segmentation uses."""
+        return count_colors(self.averaged, self.tissue, bits=BITS)
+
+    @cached_property
+    def pixels(self) -> ColorCounts:
+        """The tissue's own pixels."""
+        height, width = self.rgb.shape[:2]
+        inside = self.tissue.repeat(AVERAGED, axis=0).repeat(AVERAGED, axis=1)
+        return count_colors(self.rgb, inside[:height, :width])
+
+    @cached_property
+    def stained(self) -> ColorCounts:
+        """The tissue's pixels without its lumens, whose share says nothing of the stain."""
+        keep = self.darkness(self.pixels.colors) >= ALWAYS_LUMEN
+        return ColorCounts(self.pixels.colors[keep], self.pixels.counts[keep])
+
+    @cached_property
+    def stain_density(self) -> Array:
+        """What `staining.recognize_staining` reads, from a few thousand of the means."""
+        step = 1 + int((np.count_nonzero(self.tissue) / 8000) ** 0.5)
+        thinned = Patch(self.averaged[::step, ::step].copy(), self.tissue[::step, ::step])
+        return stained_density([thinned], self.glass, AVERAGED_MPP)
+
+    @property
+    def is_blank(self) -> bool:
+        stained = self.darkness(self.means.colors) >= ALWAYS_LUMEN
+        return bool(self.means.counts[stained].sum() < LEAST_STAINED)
+
+    @property
+    def has_glass(self) -> bool:
+        """Whether `glass` was seen in or beside the tissue, and not just inferred."""
+        clear = self.darkness(self.means.colors) < ALWAYS_LUMEN
+        return bool(self.means.counts[clear].sum() > LEAST_SHARE * self.means.counts.sum())
+
+    @property
+    def has_brown(self) -> bool:
+        red, green, blue = self.stain_density.T
+        brown = (blue > green) & (green > red) & (red > green / 2)
+        return bool(np.count_nonzero(brown) > 0.01 * len(brown))
+
+    def darkness(self, colors: RGB) -> Array:
+        return darkness(colors, self.glass)
+
+
+def darkness(colors: RGB, glass: Color) -> Array:
+    """The optical density of the most absorbed channel of N x 3 colors."""
+    red, green, blue = optical_density(colors, glass).T
+    return np.maximum(np.maximum(red, green), blue)

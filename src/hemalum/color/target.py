@@ -1,0 +1,134 @@
+"""Six normalizations on one path: describe a sample, then map its colors to a target's."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from hemalum.arrays import RGB, Array, Color
+from hemalum.color.assignment import TARGET_HSV, PlaneClassifier
+from hemalum.color.blending import BANDS, band_shifts, blend_shifts, class_bands
+from hemalum.color.cylinder import from_cylinder, hsv_points, to_cylinder
+from hemalum.color.density import WHITE
+from hemalum.color.discriminant import class_means
+from hemalum.color.guards import ALWAYS_LUMEN
+from hemalum.color.lookup import as_pixels
+from hemalum.color.macenko import remix_stains, stain_vectors
+from hemalum.color.quantiles import channel_histograms, map_channels, match_quantiles
+from hemalum.color.reinhard import lab_moments, match_moments
+from hemalum.color.sample import LEAST_SHARE, ColorSample, darkness
+
+ColorMap: TypeAlias = Callable[[RGB], RGB]  # of N x 3 colors; always picklable
+
+# Each method, and the shape of its statistics.
+METHODS = {
+    "classes": (sum(bands for bands, _ in BANDS.values()), 4),
+    "zarella": (4, 4),
+    "color-map": (3, 256),
+    "all-pixels": (3, 256),
+    "reinhard": (2, 3),
+    "macenko": (2, 3),
+}
+GLASS_FADE = (0.03, 0.12)  # optical densities between which glass gives way to tissue
+
+
+@dataclass(frozen=True)
+class Target:
+    """What one method keeps of an image's colors: a few kilobytes at most."""
+
+    method: str
+    statistics: Array
+    glass: Color
+    has_glass: bool
+
+    def __post_init__(self) -> None:
+        if self.statistics.shape != METHODS[self.method] or np.shape(self.glass) != (3,):
+            raise ValueError("the statistics do not fit the method")
+
+
+@dataclass(frozen=True)
+class Classifier:
+    """Planes for `zarella`. If `balanced`, they were trained on colors under white glass."""
+
+    planes: PlaneClassifier
+    balanced: bool
+
+    def classify(self, colors: RGB, glass: Color) -> Array:
+        """Classes from 0. The slide's glass is lumen, whatever its tint."""
+        seen = _rounded(colors * np.divide(WHITE, glass)) if self.balanced else colors
+        return (self.planes.classify(seen) - 1) * (darkness(colors, glass) >= ALWAYS_LUMEN)
+
+
+def published_target() -> Target:
+    """The four colors of Zarella et al."""
+    return Target("zarella", np.column_stack([hsv_points(TARGET_HSV), np.ones(4) / 4]), WHITE, True)
+
+
+def describe(sample: ColorSample, method: str, model: Any) -> Target:
+    """Fit a method to a sample that is not blank.
+
+    `model` is a `ComponentModel` for `classes`, a `Classifier` for `zarella`, and otherwise unused.
+    """
+    match method:
+        case "classes":
+            statistics = class_bands(sample, model)
+        case "zarella":
+            colors, counts = sample.pixels
+            labels = model.classify(colors, sample.glass)
+            totals, means = class_means(to_cylinder(as_pixels(colors)), labels, counts, 4)
+            statistics = np.column_stack([means, totals / totals.sum()])
+        case "color-map" | "all-pixels":
+            statistics = channel_histograms(sample.stained, method)
+        case "reinhard":
+            statistics = lab_moments(sample.stained)
+        case _:
+            statistics = stain_vectors(sample.stained, sample.glass)
+    return Target(method, statistics, sample.glass, sample.has_glass)
+
+
+def color_map(source: Target, target: Target, model: Any) -> ColorMap:
+    """The function of color that takes a source to a target, both from `describe`."""
+    ours, theirs = source.statistics, target.statistics
+    both_have_glass = source.has_glass and target.has_glass
+    lit = target.glass if both_have_glass else source.glass
+    match target.method:
+        case "classes":
+            shifts = band_shifts(ours, theirs, source.glass, both_have_glass)
+            return partial(blend_shifts, shifts=shifts)
+        case "zarella":
+            shared = np.minimum(ours[:, 3], theirs[:, 3]) > LEAST_SHARE
+            shared[0] &= both_have_glass
+            shifts = (theirs - ours)[:, :3] * shared[:, None]
+            return partial(_hard_shifts, classifier=model, glass=source.glass, shifts=shifts)
+        case "color-map" | "all-pixels":
+            tissue = partial(map_channels, levels=match_quantiles(ours, theirs))
+        case "reinhard":
+            tissue = partial(match_moments, source=ours, target=theirs)
+        case _:
+            tissue = partial(
+                remix_stains, source=ours, target=theirs, glass=source.glass, lit=target.glass
+            )
+    return partial(_sparing_glass, tissue=tissue, glass=source.glass, lit=lit)
+
+
+def unchanged(colors: RGB) -> RGB:
+    """The map of an image with nothing to fit on."""
+    return colors.copy()
+
+
+def _hard_shifts(colors: RGB, classifier: Classifier, glass: Color, shifts: Array) -> RGB:
+    moves = shifts.take(classifier.classify(colors, glass), axis=0)
+    return from_cylinder(to_cylinder(as_pixels(colors)) + moves)
+
+
+def _sparing_glass(colors: RGB, tissue: Callable[[RGB], Array], glass: Color, lit: Color) -> RGB:
+    """A map that was fitted on stained pixels says nothing of glass, which just becomes `lit`."""
+    stained = np.interp(darkness(colors, glass), GLASS_FADE, (0, 1))[:, None]
+    as_glass = colors * np.divide(lit, glass)
+    return _rounded(as_glass + stained * (tissue(colors).clip(0, 255) - as_glass))
+
+
+def _rounded(colors: Array) -> RGB:
+    return np.rint(colors).clip(0, 255).astype(np.uint8)

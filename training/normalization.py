@@ -1,0 +1,52 @@
+"""Rebuild the default targets and the `zarella` classifier: `python -m training.normalization`.
+
+Both come from TNBC (Naylor et al. 2018, CC BY 4.0). The classifier's nuclei are the public masks;
+its lumen, stroma and cytoplasm are model-labelled. Run `training.components` first.
+"""
+
+import os
+from pathlib import Path
+
+import cv2
+import numpy as np
+
+from hemalum.arrays import RGB, Array, Mask
+from hemalum.color.assignment import PlaneClassifier, train_classifier
+from hemalum.color.density import optical_density
+from hemalum.color.guards import ALWAYS_LUMEN
+from hemalum.color.target import METHODS
+from hemalum.formats.models import SHIPPED, save_model
+from hemalum.jobs.normalizer import Normalizer
+from training.components import GLASS, read_field
+
+REFERENCE = "06_2"  # glass, stroma, tumor cells and lymphocytes, all well stained
+STRENGTHS = (1.5, 2.0, 2.5)  # TNBC is paler than most H&E
+CYTOPLASM_REACH = 12  # pixels, about 3 µm from a nucleus
+
+
+def model_labels(density: Array, nuclei: Mask) -> Array:
+    """1 lumen, 2 nuclei, 3 stroma, 4 cytoplasm: the stained pixels that lie near a nucleus."""
+    near = cv2.distanceTransform((~nuclei).view(np.uint8), cv2.DIST_L2, 3) < CYTOPLASM_REACH
+    return np.select([nuclei, density.max(axis=2) < 2 * ALWAYS_LUMEN, near], [2, 1, 4], 3)
+
+
+def build_classifier(data: Path) -> PlaneClassifier:
+    images: list[RGB] = []
+    labels = []
+    for number, path in enumerate(sorted((data / "tnbc" / "images").iterdir())):
+        rgb, nuclei = read_field(path)
+        density = optical_density(rgb, GLASS["tnbc"]) * STRENGTHS[number % len(STRENGTHS)]
+        images.append(np.rint(255 * 10**-density).astype(np.uint8)[::2, ::2])
+        labels.append(model_labels(density, nuclei)[::2, ::2])
+    return PlaneClassifier(train_classifier(np.vstack(images), np.vstack(labels), 1, 2, 3, 4))
+
+
+def main(data: Path) -> None:
+    save_model(build_classifier(data), SHIPPED / "zarella.model")
+    for method in METHODS.keys() - {"zarella"}:
+        fitted = Normalizer.fit(data / "tnbc" / "images" / f"{REFERENCE}.png", method=method)
+        save_model(fitted.target, SHIPPED / f"target-{method}.model")
+
+
+if __name__ == "__main__":
+    main(Path(os.environ["HEMALUM_DATA"]))
