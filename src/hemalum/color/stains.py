@@ -28,3 +28,10 @@ def is_green_ink(red: Array, green: Array, blue: Array, *, scale: float = 1) -> 
     """Whether densities (times `scale`) pass more green than any mix of the three stains does."""
     surplus = np.float32(0.4) * red + np.float32(0.59) * blue - green
     return (surplus > 0.06 * scale) & (red > np.float32(1.2) * green)
+
+
+def is_gray_or_green(red: Array, green: Array, blue: Array, *, scale: float = 1) -> Mask:
+    """Whether densities (times `scale`) are ink or dust in H&E, where all is purple, pink or red."""
+    return (
+        (red > 0.12 * scale) & (red > np.float32(0.93) * green) & (blue > np.float32(0.8) * green)
+    )

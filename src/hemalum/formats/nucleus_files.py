@@ -17,7 +17,7 @@ from hemalum.formats.tables import csv_cell
 from hemalum.nuclei.table import Nuclei
 
 # Colors that stand out on both blue and brown, and from each other for color-blind readers.
-UNCLASSED = (0, 200, 120)
+UNCLASSED = (0, 255, 140)
 GRADES = (
     PathClass("Negative", (0, 114, 255)),
     PathClass("Positive", (255, 60, 0)),

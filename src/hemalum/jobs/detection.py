@@ -7,7 +7,7 @@ import cv2
 import numpy as np
 
 from hemalum.arrays import Array, Box, Mask
-from hemalum.color.stains import is_green_ink
+from hemalum.color.stains import is_gray_or_green, is_green_ink
 from hemalum.jobs.job import Run
 from hemalum.jobs.pieces import TissueArray
 from hemalum.jobs.selection import Selection
@@ -31,7 +31,7 @@ class Batch(NamedTuple):
     members: dict[int, Array]  # the rows in each part of the selection
 
 
-class _Seen(NamedTuple):
+class Seen(NamedTuple):
     nuclei: Nuclei  # with those of the margin, which are their neighbors
     owned: Mask
 
@@ -57,7 +57,8 @@ class Detector:
         )
         self.model, self.run, self._tma = model, run, tma
         self._mapper = model.adapt(self.survey.patches, self.survey.tissue.glass)
-        self._sampled: dict[Box, _Seen] = {}
+        self._is_he = self.survey.staining == "H&E"
+        self._sampled: dict[Box, Seen] = {}
 
     @property
     def sample(self) -> list[Nuclei]:
@@ -75,7 +76,7 @@ class Detector:
             if box not in boxes and survey.tissue.touches(box, downsample):
                 boxes.append(box)
         new = [box for box in boxes if box not in self._sampled]
-        self._sampled.update(zip(new, Run(self.run.workers).map(self._see, new), strict=True))
+        self._sampled.update(zip(new, Run(self.run.workers).map(self.see, new), strict=True))
         return [self._sampled[box].nuclei.select(self._sampled[box].owned) for box in boxes]
 
     def batches(self) -> Iterator[Batch]:
@@ -88,7 +89,7 @@ class Detector:
         return self.run.map(lambda box: self._batch(box, selection), wanted, survey.area or 0)
 
     def _batch(self, box: Box, selection: Selection | None) -> Batch:
-        nuclei, counted = self._sampled.get(box) or self._see(box)
+        nuclei, counted = self._sampled.get(box) or self.see(box)
         if selection is None:
             return Batch(nuclei.select(counted), {})
         members = {part: rows[counted[rows]] for part, rows in selection.members(nuclei).items()}
@@ -98,7 +99,8 @@ class Detector:
         place = counted.cumsum() - 1
         return Batch(nuclei.select(counted), {part: place[rows] for part, rows in members.items()})
 
-    def _see(self, box: Box) -> _Seen:
+    def see(self, box: Box) -> Seen:
+        """The nuclei in and around a box of working pixels, and which of them it owns."""
         slide, tissue, downsample = self.survey.slide, self.survey.tissue, self.survey.downsample
         window = self._around_tissue(box).grown(MARGIN).clipped(slide.bounds(downsample))
         rgb = tissue.without_padding(slide.read(window, downsample), window, downsample)
@@ -107,8 +109,10 @@ class Detector:
         x, y = found.x + window.x, found.y + window.y
         owned = (x >= box.x) & (x < box.right) & (y >= box.y) & (y < box.bottom)
         real = tissue.at(tissue.mask, nuclei.x, nuclei.y) & ~is_green_ink(*nuclei.density.T)
+        if self._is_he:
+            real &= ~is_gray_or_green(*nuclei.density.T)
         real &= (nuclei.x < slide.width) & (nuclei.y < slide.height)
-        return _Seen(nuclei.select(real), owned[real])
+        return Seen(nuclei.select(real), owned[real])
 
     def _around_tissue(self, box: Box) -> Box:
         """The part of a tile that holds its tissue."""

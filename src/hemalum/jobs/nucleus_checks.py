@@ -48,7 +48,7 @@ def score_checks(census: Census, pieces: list[Row], *, pooled: bool) -> list[str
             "The counterstain is too pale to count negative nuclei reliably, "
             "so percent positive may be too high."
         )
-    if quality.brown_outside(sample) > 0.5:
+    if quality.brown_is_outside(sample):
         doubts.append(
             "The brown lies mostly outside the nuclei, so the marker does not look nuclear. "
             "Only nuclear DAB was counted."

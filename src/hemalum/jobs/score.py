@@ -23,7 +23,15 @@ from hemalum.jobs.nucleus_pictures import HOT_SPOT, nucleus_pictures
 from hemalum.jobs.survey import Source
 from hemalum.nuclei.model import NucleusModel
 from hemalum.nuclei.table import Nuclei
-from hemalum.scoring.call import GRADE_CUTS, Call, FixedCall, ModelCall, PieceCalls, fit_piece_calls, grades
+from hemalum.scoring.call import (
+    GRADE_CUTS,
+    Call,
+    FixedCall,
+    ModelCall,
+    PieceCalls,
+    fit_piece_calls,
+    grades,
+)
 from hemalum.scoring.clinical import Scores
 from hemalum.scoring.hotspot import MAX_RADIUS_MICRONS, NUCLEI, HotSpot, find_hotspot
 from hemalum.slides.reader import open_slide
@@ -110,7 +118,9 @@ class ScoreResult(NucleiResult):
         if not self._pooled:  # the cores are different patients
             kept = ("nuclei", "counted", "analyzed_area_mm2")
             outcome.figures = {k: v if k in kept else None for k, v in outcome.figures.items()}
-        outcome.checks += detection_checks(census) + score_checks(census, outcome.pieces, pooled=self._pooled)
+        outcome.checks += detection_checks(census) + score_checks(
+            census, outcome.pieces, pooled=self._pooled
+        )
         outcome.details["positive_call"] = self._describe_call()
         rule = {"nuclei": NUCLEI, "max_radius_um": MAX_RADIUS_MICRONS}
         outcome.details["hotspot"] = self.hotspot and self.hotspot._asdict() | rule

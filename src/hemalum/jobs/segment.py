@@ -126,7 +126,9 @@ def _painter(
     classes: Sequence[str],
     tma: TissueArray | None = None,
 ) -> Painter:
-    survey = survey_slide(slide, run, within=within, classes=classes, tma=tma)
+    survey = survey_slide(
+        slide, run, within=within, classes=classes, tma=tma, any_stain=not model.he_only
+    )
     if survey.selection and survey.selection.of_cells:
         raise UsageError(
             "a cell-types model chooses nuclei, not pixels; use it with nuclei or score"
@@ -136,10 +138,17 @@ def _painter(
             "no eosin was found, so this looks like IHC, and the color model is for H&E; "
             "use score or nuclei, or train a components model for this stain"
         )
-    fit = fit_components(model, survey.patches, survey.tissue.glass)
+    tissue = survey.tissue
+    fit = fit_components(model, survey.patches, tissue.glass)
+    # The tissue mask is a little generous, and the glass in its rim is no lumen.
+    rim = tissue.outer_glass()
+    lumen = model.classes.index("lumen") + 1 if "lumen" in model.classes else None
 
     def classify(box: Box) -> Array:
-        return fit.paint(survey.tissue.without_padding(slide.read(box), box))
+        labels = fit.paint(tissue.without_padding(slide.read(box), box))
+        if lumen and rim[tissue.cells(box).slices].any():
+            np.copyto(labels, 0, where=tissue.enlarge(rim, box) & (labels == lumen))
+        return labels
 
     named = enumerate(zip(model.classes, cycle(COLORS)), 1)
     return Painter(survey, classify, [PixelClass(value, *pair) for value, pair in named], 0)

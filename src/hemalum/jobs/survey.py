@@ -85,6 +85,7 @@ def survey_slide(
     tma: TissueArray | None = None,
     mpp: float | None = None,
     downsample: float = 1.0,
+    any_stain: bool = False,
 ) -> Survey:
     """Find the tissue, its pieces and the selection, and sample it at `downsample`.
 
@@ -94,7 +95,7 @@ def survey_slide(
     if classes and within is None:
         raise UsageError("--class chooses among the classes of --within, which was not given")
     mpp = slide.mpp or mpp
-    tissue = find_tissue(slide, mpp=mpp)
+    tissue = find_tissue(slide, mpp=mpp, any_stain=any_stain)
     labels, pieces, doubts = name_pieces(tissue, slide.mpp, tma)
     tissue = replace(tissue, pieces=labels)
     selection = None

@@ -47,6 +47,7 @@ class SlideCall:
     """Positive by the slide's own stains; see `fit_call`. Amounts are optical densities."""
 
     hematoxylin: tuple[float, ...]  # this slide's stain vector
+    counterstain: float  # its amount in a typical blue nucleus
     min_ratio: float  # of DAB to hematoxylin
     cut: float  # on DAB, less the haze around the nucleus
     method: str = "slide"
@@ -63,8 +64,11 @@ class SlideCall:
         # takes out nearly all blue light.
         dark = (blue - 0.8).clip(0) * (nuclei.density[:, 2] < 1.3)
         ratio = np.minimum(self.min_ratio + 0.4 * dark, 0.6)
+        # DAB adds to the counterstain. What is gray and paler than a blue nucleus holds none.
+        ratio = np.where(blue + dab < 0.8 * self.counterstain, 1.5, ratio)
         # Half the ring's DAB is taken off, as a nucleus displaces most of the cytoplasm over it.
-        return (dab - haze / 2) * ((dab > ratio * blue) & (dab > ABOVE_HAZE * haze))
+        own = dab - haze / 2
+        return own * ((own > ratio * blue) & (dab > ABOVE_HAZE * haze))
 
 
 @dataclass(frozen=True)
@@ -109,13 +113,15 @@ def fit_call(sample: Nuclei) -> SlideCall:
     """
     vector = counterstain(sample.density)
     blue, dab = separate_stains(sample.density, vector, DAB).T
-    leak = dab[blue > MIN_DAB] / blue[blue > MIN_DAB]
-    leak = leak[leak < RATIOS[1]]
-    ratio = RATIOS[0]
-    if len(leak) >= MIN_BLUE:
+    negative = (blue > MIN_DAB) & (dab < RATIOS[1] * blue)
+    ratio, amount = RATIOS[0], 0.0
+    if negative.sum() >= MIN_BLUE:
+        leak, amount = dab[negative] / blue[negative], float(np.median(blue[negative]))
         middle = np.median(leak)
         ratio = float(np.clip(middle + 4 * np.median(np.abs(leak - middle)), *RATIOS))
-    hue_only = SlideCall(tuple(vector.round(4).tolist()), round(ratio, 4), MIN_DAB)
+    hue_only = SlideCall(
+        tuple(vector.round(4).tolist()), round(amount, 4), round(ratio, 4), MIN_DAB
+    )
     own = hue_only.own_dab(sample)
     brown = own > MIN_DAB
     if not brown.any():

@@ -50,18 +50,19 @@ def blueness(patches: Sequence[Patch], glass: Color) -> float:
     return float(np.percentile(density[:, 0] - density[:, 2], 99)) if len(density) else 0.0
 
 
-def brown_outside(sample: Nuclei) -> float:
-    """Of the cells that show brown, the share that have more around the nucleus than in it.
+def brown_is_outside(sample: Nuclei) -> bool:
+    """Whether most cells that show brown have more of it around the nucleus than in it.
 
-    It is 0 where under a twentieth of the cells show any.
+    Clearly brown nuclei in a haze are still a nuclear marker.
     """
     vector = counterstain(sample.density)
     blue, inside = separate_stains(sample.density, vector, DAB).T
     around = separate_stains(sample.surround, vector, DAB)[:, 1]
     brown = (around > BROWN) | (inside > np.maximum(BROWN, 0.35 * blue))
     if brown.sum() < max(5, len(sample) / 20):
-        return 0.0
-    return float(np.mean(around[brown] > 0.85 * inside[brown]))
+        return False
+    around, inside = around[brown], inside[brown]
+    return bool(np.mean(around > 0.85 * inside) > 0.5 and np.mean(inside > 2 * around) < 0.15)
 
 
 def _slope_energy(gray: Array, tissue: Mask, sigma: float) -> float:

@@ -30,6 +30,7 @@ class Tissue:
     downsample: float
     mask: Mask  # tissue with its lumens; no ink, dust, padding or outer glass
     pieces: Array  # separate pieces numbered from 1 in reading order, 0 elsewhere
+    marked: Mask  # where there is more than bare glass
     ink: Mask
     padding: Mask  # cells that hold some black padding
 
@@ -50,6 +51,13 @@ class Tissue:
     def at(self, plane: Array, x: Array, y: Array) -> Array:
         """The values of an overview-sized plane under full-resolution points."""
         return plane[self._index(y, plane.shape[0]), self._index(x, plane.shape[1])]
+
+    def outer_glass(self) -> Mask:
+        """On the overview, the glass around the tissue and in the bays that the mask spans."""
+        outer, bare = ~(self.mask | self.ink), ~self.marked
+        for _ in range(10):
+            outer = dilate(outer, 1) & bare
+        return dilate(outer, 2)
 
     def without_padding(self, rgb: RGB, box: Box, downsample: float = 1.0) -> RGB:
         """The pixels read from `box`, with black padding turned to glass."""
@@ -75,8 +83,11 @@ class Tissue:
         return (position / self.downsample).astype(np.intp).clip(0, size - 1)
 
 
-def find_tissue(slide: Slide, *, mpp: float | None = None) -> Tissue:
-    """Survey a slide at about 4 µm per pixel. `mpp` stands in for the slide's own pixel size."""
+def find_tissue(slide: Slide, *, mpp: float | None = None, any_stain: bool = False) -> Tissue:
+    """Survey a slide at about 4 µm per pixel. `mpp` stands in for the slide's own pixel size.
+
+    With `any_stain`, no color is taken for ink: a trichrome's green or blue is tissue.
+    """
     mpp = mpp or slide.mpp or NOMINAL_MPP
     # Averaging at least 4 x 4 pixels puts sensor noise below the palest tissue.
     downsample = 2 ** max(2, round(math.log2(OVERVIEW_MPP / mpp)))
@@ -88,16 +99,16 @@ def find_tissue(slide: Slide, *, mpp: float | None = None) -> Tissue:
         overview[-1] = overview[-2]
     if slide.width % downsample and overview.shape[1] > 1:
         overview[:, -1] = overview[:, -2]
-    return _tissue_of(overview, downsample, mpp * downsample)
+    return _tissue_of(overview, downsample, mpp * downsample, any_stain)
 
 
-def _tissue_of(overview: RGB, downsample: float, mpp: float) -> Tissue:
+def _tissue_of(overview: RGB, downsample: float, mpp: float, any_stain: bool) -> Tissue:
     padding = black_padding(overview, mpp)
     glass = glass_color(overview, padding)
     near_padding = dilate(padding, 1)
     density = cv2.LUT(overview, (density_table(glass) * MILLI).astype(np.int16)[None])
     density[near_padding] = 0
-    ink = find_ink(density, mpp)
+    ink = np.zeros_like(padding) if any_stain else find_ink(density, mpp)
     density[ink] = 0
     reach = max(1, round(REACH_MICRONS / mpp))
     marked, stained = _marks(density, reach)
@@ -105,8 +116,10 @@ def _tissue_of(overview: RGB, downsample: float, mpp: float) -> Tissue:
     around = _without_debris(dilate(marked, reach), marked, stained & marked, mpp)
     body = fill_holes(erode(around, reach - 1), MAX_LUMEN_MICRONS2 / mpp**2) & ~padding
     # Pieces are found before ink is cut out, so that a fleck of dye does not split one.
-    _, pieces = cv2.connectedComponents(dilate(body, 1).view(np.uint8))
-    return Tissue(glass, overview, downsample, body & ~ink, pieces * body, ink, near_padding)
+    _, pieces = cv2.connectedComponents((around | body).view(np.uint8))
+    return Tissue(
+        glass, overview, downsample, body & ~ink, pieces * body, marked, ink, near_padding
+    )
 
 
 def _marks(density: Array, reach: int) -> tuple[Mask, Mask]:

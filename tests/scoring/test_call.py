@@ -1,0 +1,59 @@
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+from hemalum.color.stains import DAB, HEMATOXYLIN, unit
+from hemalum.nuclei.table import Nuclei
+from hemalum.scoring.call import FixedCall, fit_call, fit_piece_calls, grades
+
+COUNTERSTAINS = [HEMATOXYLIN, unit((0.82, 0.5, 0.28)), unit((0.6, 0.72, 0.35))]
+
+
+def cells(dab, *, blue=0.4, vector=HEMATOXYLIN, haze=0.0, noise=0.005):
+    """Nuclei with the given amounts of stain and no shape."""
+    rng, count = np.random.default_rng(0), len(dab)
+    amount = blue * rng.lognormal(0, 0.25, count)
+    density = np.outer(amount, vector) + np.outer(np.add(dab, haze), DAB)
+    surround = np.outer(amount / 5, vector) + haze * DAB
+    zeros = np.zeros(count)
+    table = Nuclei(*[zeros] * 11, np.zeros((0, 2)), np.zeros(count + 1, int))
+    return replace(table, density=density + rng.normal(0, noise, (count, 3)), surround=surround)
+
+
+@pytest.mark.parametrize("vector", COUNTERSTAINS)
+@pytest.mark.parametrize("blue", [0.08, 0.4, 1.6])
+@pytest.mark.parametrize("haze", [0, 0.3])
+def test_no_brown_in_the_nuclei_is_no_positives(vector, blue, haze):
+    sample = cells(np.zeros(500), blue=blue, vector=vector, haze=haze)
+    assert fit_call(sample)(sample).mean() < 0.01
+
+
+def test_one_brown_population_is_not_split_however_wide():
+    sample = cells(np.linspace(0.2, 3, 500), blue=0.3)
+    assert fit_call(sample)(sample).all()
+
+
+@pytest.mark.parametrize("vector", COUNTERSTAINS)
+@pytest.mark.parametrize(("blue", "dab"), [(0.1, 0.15), (0.4, 0.25), (0.4, 1.5), (0.9, 0.8)])
+def test_weak_and_strong_batches_give_the_same_call(vector, blue, dab):
+    truth = np.arange(600) % 3 == 0
+    sample = cells(truth * dab, blue=blue, vector=vector)
+    assert (fit_call(sample)(sample) == truth).mean() > 0.99
+
+
+def test_a_weak_tumor_is_positive_but_stays_weak():
+    sample = cells(np.repeat([0, 0.25], 200), blue=0.3)
+    assert np.bincount(grades(sample, fit_call(sample))).tolist() == [200, 200]
+
+
+def test_grades_at_their_cuts():
+    sample = cells([0.199, 0.201, 0.399, 0.401, 0.599, 0.601], noise=0)
+    assert grades(sample, FixedCall(0.2)).tolist() == [0, 1, 1, 2, 2, 3]
+    assert grades(sample, FixedCall(0.3), (0.5, 0.9)).tolist() == [0, 0, 1, 1, 2, 2]
+
+
+def test_a_strong_control_does_not_hide_the_weak_tumor_beside_it():
+    dab = np.repeat([0, 2.0, 0, 0.25], 300)
+    sample = replace(cells(dab, blue=0.3), x=np.repeat([1, 2], 600))
+    assert (fit_piece_calls(sample, lambda nuclei: nuclei.x)(sample) == (dab > 0)).all()
