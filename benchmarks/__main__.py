@@ -22,6 +22,7 @@ def main() -> None:
     if unknown := set(chosen) - set(names):
         parser.error(f"no row named {', '.join(sorted(unknown))}")
     os.environ.update(dict.fromkeys(THREAD_VARIABLES, "1"))  # the peers get one core too
+    os.environ.pop("PYTHONDONTWRITEBYTECODE", None)  # an installed package has its bytecode
 
     targets = [target_line(name, ROWS[name]) for name in chosen if name in ROWS]
     parts = stage_lines() if "stages" in chosen else []

@@ -86,7 +86,9 @@ def bare_read() -> Timed:
 
 @cache
 def stages() -> dict[str, float]:
-    cost = measure([sys.executable, "-m", "benchmarks.stages", _sample("he", *SLIDE)])
+    # The floor is the processor's own rate, not that of an older one that BLAS is held to.
+    python = ["env", "-u", "OPENBLAS_CORETYPE", sys.executable]
+    cost = measure([*python, "-m", "benchmarks.stages", _sample("he", *SLIDE)])
     return json.loads(cost.output)
 
 

@@ -92,5 +92,7 @@ def _tiles(stain: str, across: int, down: int, factor: int) -> Iterator[bytes]:
 
 if __name__ == "__main__":
     target, kind, *counts = sys.argv[1:]
-    build = write_slide if len(counts) == 2 else write_images
-    build(Path(target), kind, *map(int, counts))  # type: ignore[operator]
+    if len(counts) == 2:
+        write_slide(Path(target), kind, int(counts[0]), int(counts[1]))
+    else:
+        write_images(Path(target), kind, int(counts[0]))

@@ -13,6 +13,7 @@ def test_only_images_are_found_in_natural_order(tmp_path):
         *(".hidden.png", "._case 2.JPG", "Thumbs.db", "notes.txt", "README", "list.csv"),
         *(".cache/a.png", "__MACOSX/a.png", "out/.hemalum/lock", "out/normalized.png"),
         *("old/result.json", "old/components.ome.tif", "x_0.jpg", "x_macro.jpg"),
+        *("case 10_Label.jpg", "case 10.svs.thumb.png"),
     ]
     for name in wanted + others:
         (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)

@@ -99,6 +99,14 @@ def test_the_coarsest_sufficient_level_is_read(tmp_path):
         assert slide.full_resolution_only().read(Box(0, 0, 1, 1), 30)[0, 0, 0] == 100
 
 
+def test_a_level_that_lost_a_tile_is_not_used(tmp_path):
+    path = write_svs(tmp_path / "a.svs", picture(1200, 500), compression="zlib")
+    with tifffile.TiffFile(path, mode="r+") as tiff:
+        counts = tiff.pages[2].tags["TileByteCounts"]
+        counts.overwrite((counts.value[0], 0))
+    assert np.array_equal(whole(path, 4), whole(picture(1200, 500), 4))
+
+
 def test_level_sizes_are_rounded_but_their_factors_are_not():
     assert level_scale((2033, 1525), (63, 47)) == (32, 32)
     assert level_scale((1000, 700), (334, 234)) == (3, 3)

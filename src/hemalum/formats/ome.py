@@ -190,7 +190,7 @@ def _compress(tile: Array, kind: Kind) -> bytes:
         return simplejpeg.encode_jpeg(tile, _JPEG_QUALITY, colorsubsampling="420")
     if kind == "lossless-rgb":
         tile = imagecodecs.delta_encode(tile, axis=1)  # TIFF's horizontal predictor
-    return bytes(imagecodecs.deflate_encode(tile.tobytes(), 1))
+    return bytes(imagecodecs.zlibng_encode(tile.tobytes(), 2))
 
 
 def _write_directories(

@@ -5,39 +5,17 @@ import re
 import struct
 from pathlib import Path
 
-SUFFIXES = frozenset(
-    [
-        ".svs",
-        ".ndpi",
-        ".mrxs",
-        ".scn",
-        ".bif",
-        ".vms",
-        ".vmu",
-        ".svslide",
-        ".czi",
-        ".dcm",
-        ".dicom",
-        ".tif",
-        ".tiff",
-        ".btf",
-        ".tf2",
-        ".tf8",
-        ".qptiff",
-        ".png",
-        ".jpg",
-        ".jpeg",
-        ".jfif",
-        ".bmp",
-        ".webp",
-        ".jp2",
-    ]
-)
+_PHOTOS = (".png", ".jpg", ".jpeg", ".jfif", ".bmp", ".webp", ".jp2")
+_TIFFS = (".tif", ".tiff", ".btf", ".tf2", ".tf8", ".qptiff", ".svs")
+_SCANS = (".ndpi", ".mrxs", ".scn", ".bif", ".vms", ".vmu", ".svslide", ".czi", ".dcm", ".dicom")
+SUFFIXES = frozenset(_PHOTOS + _TIFFS + _SCANS)
 # Scanners' formats that cannot be read. They are listed, so that each fails in plain sight.
 UNREADABLE_SUFFIXES = frozenset(
     [".vsi", ".isyntax", ".i2syntax", ".kfb", ".sdpc", ".lif", ".nd2", ".heic"]
 )
 
+# What scanners save beside a slide. Its label can show a patient's name.
+_SIDECAR = re.compile(r"(.+?)[ ._-]+(?:label|macro|overview|preview|thumb(?:nail)?)", re.I)
 _SYSTEM_FOLDERS = ("__MACOSX", "@eaDir", "$RECYCLE.BIN", "System Volume Information")
 _DICOM_HEADER_BYTES = 1 << 18
 # The tag (0020,000E) in explicit little-endian form, as whole-slide DICOM always has it.
@@ -93,6 +71,8 @@ def _slides_among(files: list[Path]) -> list[Path]:
             if suffix in (".vms", ".vmu"):
                 parts.update(_hamamatsu_parts(file))
     slides += [max(sorted(group), key=lambda f: f.stat().st_size) for group in series.values()]
+    scans = {name for s in slides if s.suffix.lower() not in _PHOTOS for name in (s.stem, s.name)}
+    parts.update(s for s in slides if (side := _SIDECAR.fullmatch(s.stem)) and side[1] in scans)
     return [slide for slide in slides if slide not in parts]
 
 

@@ -5,7 +5,7 @@ import re
 
 import numpy as np
 import simplejpeg
-from PIL import Image
+from PIL.JpegImagePlugin import JpegImageFile
 
 from hemalum.arrays import Array
 from hemalum.slides.layers import require_fits_memory
@@ -31,7 +31,7 @@ def decode_jpeg(data: bytes, *, shrink: int = 1, colorspace: str = "RGB") -> Arr
         padded = "extraneous" in str(error) and b"\0\0\xff\xd9" in data[-64:]
         if not (padded or _HARMLESS.search(str(error))):
             raise
-    with Image.open(io.BytesIO(data), formats=["JPEG"]) as image:
+    with JpegImageFile(io.BytesIO(data)) as image:
         require_fits_memory(*image.size)
         return np.atleast_3d(np.asarray(image.reduce(shrink)))
 

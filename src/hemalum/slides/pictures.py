@@ -4,7 +4,16 @@ from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
-from PIL import ExifTags, Image, UnidentifiedImageError
+from PIL import (
+    BmpImagePlugin,
+    ExifTags,
+    Image,
+    Jpeg2KImagePlugin,
+    JpegImagePlugin,
+    PngImagePlugin,
+    TiffImagePlugin,
+    WebPImagePlugin,
+)
 
 from hemalum.arrays import RGB, Array
 from hemalum.errors import HemalumError
@@ -13,7 +22,14 @@ from hemalum.slides.layers import Layer, Source, require_fits_memory
 from hemalum.slides.pixel_size import from_resolution
 from hemalum.slides.pixels import NEEDS_COLOR, full_scale, over_white, to_bytes
 
-_FORMATS = ("PNG", "JPEG", "BMP", "WEBP", "TIFF", "GIF", "JPEG2000")
+_DECODERS = (
+    PngImagePlugin.PngImageFile,
+    JpegImagePlugin.JpegImageFile,
+    BmpImagePlugin.BmpImageFile,
+    TiffImagePlugin.TiffImageFile,
+    Jpeg2KImagePlugin.Jpeg2KImageFile,
+    WebPImagePlugin.WebPImageFile,
+)
 _BAND_ROWS = 512
 
 
@@ -41,7 +57,7 @@ def open_picture(path: Path) -> Source:
         across, down = image.info.get("dpi", (0, 0))
         return replace(
             open_array(upright(pixels, orientation)),
-            format="jpeg" if image.format == "MPO" else str(image.format).lower(),
+            format=str(image.format).lower(),
             pixel_size=from_resolution(float(across), float(down), "inch"),
         )
 
@@ -58,16 +74,18 @@ def upright(pixels: Array, orientation: int) -> Array:
 
 
 def _open_header(path: Path) -> Image.Image:
-    # Pillow's own limit is global and lower than real stitched images; ours is checked next.
-    Image.MAX_IMAGE_PIXELS = None
-    try:
-        return Image.open(path, formats=_FORMATS)
-    except UnidentifiedImageError:
-        raise HemalumError("not an image or slide in a format that can be read") from None
+    # Not `Image.open`, whose size limit is global and below real stitched images. Ours comes next.
+    with path.open("rb") as file:
+        head = file.read(16)
+    for decoder in _DECODERS:
+        _, accepts = Image.OPEN[str(decoder.format)]
+        if accepts and accepts(head) is True:
+            return decoder(path)
+    raise HemalumError("not an image or slide in a format that can be read")
 
 
 def _decode(image: Image.Image, path: Path) -> Array:
-    if image.format in ("JPEG", "MPO") and image.mode == "RGB":
+    if image.format == "JPEG" and image.mode == "RGB":
         return decode_jpeg(path.read_bytes())
     if image.format == "PNG" and ";16" in str(image.tile[0].args):  # type: ignore[attr-defined]
         import imagecodecs

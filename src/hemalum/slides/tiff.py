@@ -21,6 +21,7 @@ from hemalum.slides.tiff_chunks import TiffLevel
 
 # Photographs of the slide, which can show a patient's name. They are never read.
 _ASSOCIATED = re.compile(r"\W*(label|macro|overview|thumbnail|preview)( image)?\W*", re.IGNORECASE)
+_LARGEST_PREVIEW = 8_000_000  # pixels; an unnamed image larger than this is another scene
 _FORMATS = {"svs": "aperio", "ome": "ome-tiff", "qpi": "qptiff"}
 _UNITS: dict[int, str] = {
     RESUNIT.INCH: "inch",
@@ -48,6 +49,7 @@ def open_tiff(path: Path) -> Source:
             return replace(open_picture(path), pixel_size=pixel_size)
 
         levels = [_level(series, order) for series in (main, *smaller)]
+        levels = levels[:1] + [level for level in levels[1:] if level.covers(levels[0])]
         size = (levels[0].width, levels[0].height)
         white = levels[0].white()
         layers = [
@@ -83,9 +85,10 @@ def _main_series(file: TiffFile) -> tuple[TiffPageSeries, list[TiffPageSeries]]:
     main, *others = sorted(images or file.series, key=_area, reverse=True)
     candidates = list(main.levels[1:])
     for other in others:
-        if main.kind != "ome" and other.keyframe.is_tiled and _is_reduction(other, main):
+        is_preview = _area(other) <= min(_area(main) / 4, _LARGEST_PREVIEW)
+        if main.kind != "ome" and _is_reduction(other, main):
             candidates += other.levels
-        elif _area(other) > _area(main) / 4 and not other.keyframe.is_reduced:
+        elif not (is_preview or other.keyframe.is_reduced or _is_flattened_level(other, main)):
             raise HemalumError(
                 f"the file holds {len(images)} separate images; save each as a file of its own"
             )
@@ -108,7 +111,13 @@ def _is_reduction(series: TiffPageSeries, main: TiffPageSeries) -> bool:
     across, down = small.imagewidth / full.imagewidth, small.imagelength / full.imagelength
     same_shape = abs(across - down) <= 1 / full.imagewidth + 1 / full.imagelength
     same_pixels = (series.axes, series.dtype) == (main.axes, main.dtype)
-    return across < 0.9 and same_shape and same_pixels
+    return across < 0.72 and same_shape and same_pixels
+
+
+def _is_flattened_level(series: TiffPageSeries, main: TiffPageSeries) -> bool:
+    """Bio-Formats can save each level as an image. Nothing says so, so these are left unread."""
+    sizes = [(each.keyframe.imagewidth, each.keyframe.imagelength) for each in (main, series)]
+    return level_scale(*sizes) in [(2.0**n, 2.0**n) for n in range(1, 10)]
 
 
 def _level(series: TiffPageSeries, order: list[int]) -> TiffLevel:

@@ -7,7 +7,7 @@ import cv2
 import numpy as np
 from tifffile import COMPRESSION, EXTRASAMPLE, PHOTOMETRIC, PLANARCONFIG, TiffFrame, TiffPage
 
-from hemalum.arrays import RGB, Array
+from hemalum.arrays import RGB, Array, Mask
 from hemalum.errors import HemalumError
 from hemalum.slides.jpeg import SHRINKS, decode_jpeg, tiff_prefix
 from hemalum.slides.layers import Layer, require_fits_memory
@@ -83,6 +83,23 @@ class TiffLevel:
             if len(extremes) == 2 * _DEPTH_SAMPLES:
                 break
         return full_scale(np.array(extremes or [0], self.page.dtype))
+
+    def covers(self, full: "TiffLevel") -> bool:
+        """Whether this level has a tile wherever the full resolution has one.
+
+        Some Aperio encoders drop tiles from reduced levels, which would hide the tissue there.
+        """
+        rows, columns = np.nonzero(full._stored())
+        y = np.minimum((rows + 0.5) * full._segment[1] / full.height, 1) * (self.height - 1)
+        x = np.minimum((columns + 0.5) * full._segment[0] / full.width, 1) * (self.width - 1)
+        at = (y // self._segment[1]).astype(int), (x // self._segment[0]).astype(int)
+        return bool(self._stored()[at].all())
+
+    def _stored(self) -> Mask:
+        if self._raw:
+            return np.ones((self._down, self._across), bool)
+        counts = np.array(self.pages[0].databytecounts[: self._down * self._across])
+        return counts.reshape(self._down, self._across) > 0
 
     def _check(self) -> None:
         require_fits_memory(*self._chunk)
@@ -178,7 +195,7 @@ class TiffLevel:
         converted |= page.compression in _JPEG2000_CODECS
         if page.photometric == PHOTOMETRIC.YCBCR and not converted:
             rgb = _from_ycbcr(rgb)
-        if samples.shape[2] > 3 and (samples[..., 3].any() or any(page.extrasamples)):
+        if samples.shape[2] > 3 and EXTRASAMPLE.UNSPECIFIED not in page.extrasamples[:1]:
             alpha = to_bytes(samples[..., 3], full_scale(samples[..., 3]))
             premultiplied = EXTRASAMPLE.ASSOCALPHA in page.extrasamples
             return over_white(np.dstack([rgb, alpha]), premultiplied=premultiplied)
