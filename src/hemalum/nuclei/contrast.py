@@ -46,7 +46,7 @@ def fit_contrast(patches: Sequence[Patch], glass: Color) -> Contrast:
     # Black positives would hide pale negatives, so they do not set the scale.
     if counterstained.mean() > 0.05:
         pixels = pixels[counterstained]
-    ground, top = np.percentile(pixels[:, 0], [50, 96])
+    ground, top = np.percentile(pixels[:, 0], [40, 96])
     _, red, green = pixels[pixels[:, 0] >= top].mean(axis=0) + 0.01
     least = np.interp(green / red, [1.0, 1.2], [LEAST_BLUE, LEAST_PURPLE])
     return Contrast(glass, float(ground), float(max(top - ground, least)))
@@ -79,4 +79,4 @@ def _densities(rgb: RGB, glass: Color) -> list[Array]:
 
 def _signal(red: Array, green: Array, blue: Array) -> Array:
     brown = np.maximum(blue - np.maximum(green, red), 0)
-    return red - 0.5 * np.maximum(green - red - brown, 0)
+    return red - 0.6 * np.maximum(green - red - brown, 0)

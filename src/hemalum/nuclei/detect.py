@@ -7,7 +7,7 @@ from hemalum.nuclei.separation import separate
 from hemalum.nuclei.table import Nuclei
 
 # Working pixels around a tile: the widest clump that is searched, and the context of its far side.
-MARGIN = 64
+MARGIN = 48
 
 
 def detect(rgb: RGB, mapper: Mapper, model: NucleusModel, glass: Color, keep: Box) -> Nuclei:

@@ -29,8 +29,8 @@ STRIDE = 2
 MAX_CLASSES = 16
 AREAS = 4.0, 400.0  # µm²: the range of a standard area
 _USUAL_AREA = 30.0  # µm²
-_EDGE = 0.42  # the outline's place, as a share of the peak probability nearby
-_LARGEST_HOLE = 20.0  # µm²
+_EDGE = 0.44  # the outline's place, as a share of the peak probability nearby
+_LARGEST_HOLE = 40.0  # µm²
 
 
 class Example(NamedTuple):
@@ -124,14 +124,17 @@ def train_dictionary(
 
 
 def _map(model: DictionaryModel, contrast: Contrast, rgb: RGB) -> NucleusMap:
-    shares = class_probabilities(standardize(rgb, contrast), model.dictionary, stride=STRIDE)
+    image = standardize(rgb, contrast)
+    shares = class_probabilities(image, model.dictionary, stride=STRIDE)
     probability = 1 - shares[..., 0]
     # A pale nucleus is less probable throughout, which must not make it smaller.
-    peak = np.maximum(nearby_peak(probability, (7, 7), (3, 3)), 0.5)
+    peak = np.maximum(nearby_peak(probability, (9, 9), (3, 3)), 0.5)
     probability *= THRESHOLD / _EDGE / peak
     np.clip(probability, 0, 1, out=probability)
     _fill_holes(probability, _LARGEST_HOLE / model.mpp**2)
-    return NucleusMap(probability, probability, shares[..., 1:] if model.classes else None)
+    # Overlapping patches blur the faint line between two nuclei; the image still shows it.
+    weight = probability * np.clip(cv2.blur(image[..., 1], (3, 3)) * 0.4 + 0.6, 0, 1)
+    return NucleusMap(probability, weight, shares[..., 1:] if model.classes else None)
 
 
 def _fill_holes(probability: Array, largest: float) -> None:
@@ -154,11 +157,16 @@ def _pixel_classes(example: Example) -> Array:
     if instances is not None:
         inside, known = instances > 0, example.instance_classes
         labels[inside] = 1 if known is None else known[instances[inside]]
-        # The line between touching nuclei is taught as background, for the distance to follow.
-        for here, there in ((np.s_[1:], np.s_[:-1]), (np.s_[:, 1:], np.s_[:, :-1])):
-            seam = (instances[here] != instances[there]) & inside[here] & inside[there]
-            labels[here][seam] = labels[there][seam] = 0
+        labels[_seams(instances)] = 0
     return labels
+
+
+def _seams(instances: Array) -> Mask:
+    """Where two nuclei all but touch. Taught as background, it is the line that parts them."""
+    numbers = instances.astype(np.float64)
+    disk = cv2.getStructuringElement(cv2.MORPH_ELLIPSE, (5, 5))
+    lowest = cv2.erode(np.where(instances > 0, numbers, np.inf), disk)
+    return (instances > 0) & (cv2.dilate(numbers, disk) != lowest)
 
 
 def _standard_area(

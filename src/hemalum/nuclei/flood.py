@@ -19,6 +19,8 @@ class Basins(NamedTuple):
     ----------
     labels
         The basin of each pixel, int32. A basin is connected through the sides of its pixels.
+    pixels
+        The flat indices of all pixels in basins.
     peak, area, bounds
         Each basin's greatest height, its pixels, and its first and last column and row as
         (left, top, right, bottom).
@@ -29,11 +31,18 @@ class Basins(NamedTuple):
     """
 
     labels: Array
+    pixels: Array
     peak: Array
     area: Array
     bounds: Array
     borders: Array
     saddle: Array
+
+    def painted(self, numbers: Array) -> Array:
+        """An int32 image, without the frame, in which basin `i` has the value `numbers[i]`."""
+        image = np.zeros(self.labels.shape, np.int32)
+        _paint(image.ravel(), self.labels.ravel(), self.pixels, numbers.astype(np.int32))
+        return image[1:-1, 1:-1]
 
 
 def flood(height: Array) -> Basins:
@@ -44,33 +53,49 @@ def flood(height: Array) -> Basins:
     peak = _climb(flat, pixels, width, labels.ravel())
     area, bounds, sides = _extents(labels.ravel(), pixels, width, len(peak))
     borders, saddle = _borders(flat, labels.ravel(), sides, width, len(peak))
-    return Basins(labels, peak, area, bounds, borders, saddle)
+    return Basins(labels, pixels, peak, area, bounds, borders, saddle)
 
 
 @kernel
 def _climb(height: Array, pixels: Array, width: int, labels: Array) -> Array:
-    peak = np.zeros(len(pixels) + 1, np.float32)
-    count = 0
-    # At first a label is minus the pixel's highest neighbor. On a flat the later pixel is higher.
+    # At first a label is the pixel's highest neighbor. On a flat the later pixel is higher.
+    # Unsigned indices spare the test for negative ones.
+    peaks, count = np.empty(len(pixels) + 1, np.int32), 0
     for p in pixels:
         best, top = p - width, height[np.uint64(p - width)]
-        for q in (p - 1, p, p + 1, p + width):
-            level = height[np.uint64(q)]
-            best = q if level >= top else best
-            top = max(level, top)
-        labels[p] = -best
-        if best == p:
-            count += 1
-            labels[p], peak[count] = count, top
+        best, top = _higher(best, top, p - 1, height[np.uint64(p - 1)])
+        best, top = _higher(best, top, p, height[np.uint64(p)])
+        best, top = _higher(best, top, p + 1, height[np.uint64(p + 1)])
+        best, top = _higher(best, top, p + width, height[np.uint64(p + width)])
+        labels[np.uint64(p)] = best
+        labels[np.uint64(p)] = labels[np.uint64(best)] if best <= p else best
+        peaks[count] = p
+        count += best == p
+    # Each scan follows, in one jump, the part of a path that runs against it.
+    for p in pixels[::-1]:
+        labels[np.uint64(p)] = labels[np.uint32(labels[np.uint64(p)])]
+    peak = np.zeros(count + 1, np.float32)
+    for n in range(count):
+        labels[peaks[n]], peak[n + 1] = -n - 1, height[peaks[n]]
     for p in pixels:
         label = labels[np.uint64(p)]
-        while label < 0:
-            label = labels[np.uint64(-label)]
-        while labels[np.uint64(p)] < 0:
-            above = -labels[np.uint64(p)]
-            labels[np.uint64(p)] = label
-            p = above
-    return peak[: count + 1]
+        while label > 0:
+            label = labels[np.uint32(label)]
+        labels[np.uint64(p)] = label
+    for p in pixels:
+        labels[np.uint64(p)] *= -1
+    return peak
+
+
+@kernel
+def _higher(p: int, level: float, q: int, other: float) -> tuple[int, float]:
+    return p + (q - p) * (other >= level), max(level, other)
+
+
+@kernel
+def _paint(image: Array, labels: Array, pixels: Array, numbers: Array) -> None:
+    for p in pixels:
+        image[np.uint64(p)] = numbers[np.uint32(labels[np.uint64(p)])]
 
 
 @kernel

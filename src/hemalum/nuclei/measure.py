@@ -13,6 +13,7 @@ from hemalum.nuclei.separation import THRESHOLD
 from hemalum.nuclei.table import Nuclei
 
 RING = 2.0  # µm
+_ZERO = np.float32(0)
 _FRINGE = 0.25  # a pixel of higher probability is the blurred rim of a nucleus, not its surround
 
 
@@ -69,36 +70,36 @@ def _stains(
         right, bottom = min(right, width - 1), min(bottom, height - 1)
         for y in range(top, bottom + 2 * ring + 1):
             first[y], last[y] = width, -1
-        count = red = green = blue = chance = square = 0.0
+        count, red, green, blue, chance, square = 0, _ZERO, _ZERO, _ZERO, _ZERO, 0.0
         for y in range(top, bottom + 1):
             row, start, stop = np.uint64(y), width + ring, -1 - ring
-            for x in range(left, right + 1):
-                column = np.uint64(x)
-                if labels[row, column] == n + 1:
-                    r, g, b = _density_at(rgb, density, row, column)
+            for x in range(np.uint64(left), np.uint64(right + 1)):
+                if labels[row, x] == n + 1:
+                    r, g = density[rgb[row, x, 0], 0], density[rgb[row, x, 1], 1]
+                    b = density[rgb[row, x, 2], 2]
                     count, red, green, blue = count + 1, red + r, green + g, blue + b
-                    chance += probability[row, column]
+                    chance += probability[row, x]
                     square += (r + g + b) * (r + g + b)
-                    start, stop = min(start, x), x
-            for k in range(2 * ring + 1):
+                    start, stop = min(start, np.int64(x)), np.int64(x)
+            # The ring is sampled on every second row.
+            for k in range((y - top) & 1, 2 * ring + 1, 2):
                 first[y + k] = min(first[y + k], start - reach[k])
                 last[y + k] = max(last[y + k], stop + reach[k])
-        spread = math.sqrt(max(square / count - ((red + green + blue) / count) ** 2, 0.0)) / 3
-        for k, total in enumerate((red, green, blue, chance, spread * count)):
-            inside[n, k] = total / count
-        count = red = green = blue = 0.0
-        for y in range(max(top - ring, 0), min(bottom + ring + 1, height)):
-            row = np.uint64(y)
-            for x in range(max(first[y + ring], 0), min(last[y + ring] + 1, width)):
-                column = np.uint64(x)
-                if labels[row, column] == 0 and probability[row, column] < _FRINGE:
-                    r, g, b = _density_at(rgb, density, row, column)
-                    count, red, green, blue = count + 1, red + r, green + g, blue + b
-        for k, total in enumerate((red, green, blue)):
-            around[n, k] = total / max(count, 1.0)
+        inside[n, 0], inside[n, 1], inside[n, 2] = red / count, green / count, blue / count
+        inside[n, 3] = chance / count
+        inside[n, 4] = math.sqrt(max(square / count - ((red + green + blue) / count) ** 2, 0)) / 3
+        share, red, green, blue = _ZERO, _ZERO, _ZERO, _ZERO
+        for y in range(top - ring, min(bottom + ring + 1, height), 2):
+            if y < 0 or last[y + ring] < 0:
+                continue
+            row, start, stop = np.uint64(y), max(first[y + ring], 0), min(last[y + ring] + 1, width)
+            for x in range(np.uint64(start), np.uint64(stop)):
+                if probability[row, x] < _FRINGE and labels[row, x] == 0:
+                    share, red = share + np.float32(1), red + density[rgb[row, x, 0], 0]
+                    green, blue = (
+                        green + density[rgb[row, x, 1], 1],
+                        blue + density[rgb[row, x, 2], 2],
+                    )
+        if share:
+            around[n, 0], around[n, 1], around[n, 2] = red / share, green / share, blue / share
     return inside, around
-
-
-@kernel
-def _density_at(rgb: RGB, density: Array, y: int, x: int) -> tuple[float, float, float]:
-    return density[rgb[y, x, 0], 0], density[rgb[y, x, 1], 1], density[rgb[y, x, 2], 2]

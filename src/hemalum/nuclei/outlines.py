@@ -9,6 +9,7 @@ passes a pixel center, outlines stay simple and apart, and hold exactly their ow
 import math
 from typing import NamedTuple
 
+import cv2
 import numpy as np
 
 from hemalum.arrays import Array
@@ -16,7 +17,7 @@ from hemalum.compiled import kernel
 
 TOLERANCE = 0.3  # pixels that an edge may stray along a link
 _CLEAR = 0.04  # pixels kept from a center or a neighbor, so that rounding cannot make them touch
-_DX, _DY = (0, 1, 0, -1), (-1, 0, 1, 0)  # outward from a pixel's top, right, bottom and left
+_DX, _DY = np.array([[0, 1, 0, -1], [-1, 0, 1, 0]])  # out of a pixel's top, right, bottom, left
 
 
 class Outlines(NamedTuple):
@@ -29,18 +30,24 @@ class Outlines(NamedTuple):
 
 def trace(labels: Array, probability: Array, threshold: float) -> Outlines:
     """Outline each connected piece of a label image, with any holes in it."""
-    labels = np.ascontiguousarray(labels, np.int32)
-    filled = np.zeros(labels.shape, np.int32)
-    # Only a pixel that differs from those before and above it can start an outline.
-    starts = labels != 0
-    starts[:, 1:] &= labels[:, 1:] != labels[:, :-1]
-    room = 2 * np.count_nonzero(starts)
-    edge = labels != 0
-    edge[1:] &= labels[1:] != labels[:-1]
-    room += 2 * np.count_nonzero(edge)
+    framed = cv2.copyMakeBorder(np.asarray(labels, np.int32), 1, 1, 1, 1, cv2.BORDER_CONSTANT)
     probability = np.ascontiguousarray(probability, np.float32)
-    first = np.flatnonzero(starts & edge)
-    return Outlines(*_trace(labels, probability, threshold, first, int(room), filled), filled)
+    filled, starts = np.zeros(labels.shape, np.int32), np.zeros(framed.size, bool)
+    room = _find_starts(framed.ravel(), framed.shape[1], starts)
+    traced = _trace(framed.ravel(), probability, threshold, np.flatnonzero(starts), room, filled)
+    return Outlines(*traced, filled)
+
+
+@kernel
+def _find_starts(labels: Array, width: int, starts: Array) -> int:
+    """Mark the pixels that may come first in a piece. Returns the number of links."""
+    here, before, above = labels[width:], labels[width - 1 :], labels
+    marks, links = starts[width:], 0
+    for p in range(len(here)):
+        left, top = (here[p] != 0) & (here[p] != before[p]), (here[p] != 0) & (here[p] != above[p])
+        marks[p] = left & top
+        links += np.int32(left) + np.int32(top)
+    return 2 * links
 
 
 @kernel
@@ -49,97 +56,104 @@ def _trace(
 ) -> tuple[Array, Array]:
     vertices = np.empty((room, 2), np.float32)
     offsets = np.zeros(len(starts) + 1, np.int64)
-    links, windows = np.empty((room, 3), np.int32), np.empty((room + 1, 6))
-    count = 0
+    links, windows = np.empty((room + 1, 4), np.int32), np.empty((room + 1, 6), np.float32)
+    count, width = 0, filled.shape[1] + 2
     for start in starts:
-        y, x = divmod(start, labels.shape[1])
+        x, y = start % width - 1, start // width - 1
         if filled[y, x] == 0:
-            ring = links[: _walk(labels, x, y, links)]
+            length = _walk(labels, width, x, y, links)
+            _fill(links, length, filled, count + 1)
+            _windows(links, length, probability, threshold, windows)
+            stop = _simplify(windows, length, vertices, offsets[count])
+            for k in range(offsets[count], stop):
+                vertices[k, 0] += x + 0.5
+                vertices[k, 1] += y + 0.5
             count += 1
-            _fill(ring, filled, count)
-            _windows(ring, labels, probability, threshold, windows)
-            corners = _simplify(windows[: len(ring) + 1], vertices[offsets[count - 1] :])
-            offsets[count] = offsets[count - 1] + corners
+            offsets[count] = stop
     return vertices[: offsets[count]], offsets[: count + 1]
 
 
 @kernel
-def _walk(labels: Array, x0: int, y0: int, links: Array) -> int:
-    """Go clockwise round the piece whose first pixel is given, listing x, y and outward side."""
-    height, width = labels.shape
-    label, x, y, side, count = labels[y0, x0], x0, y0, 0, 0
-    while count == 0 or side != 0 or x != x0 or y != y0:
-        links[count, 0], links[count, 1], links[count, 2] = x, y, side
-        count += 1
+def _walk(labels: Array, width: int, x: int, y: int, links: Array) -> int:
+    """Go clockwise round the piece whose first pixel is given, and back to the first link.
+
+    A link is a pixel's x and y, its outward side, and the label beyond. Returns their number.
+    """
+    start = p = (y + 1) * width + x + 1
+    label, side, count = labels[start], 0, np.uint64(0)
+    while True:
         ahead = (side + 1) & 3
-        u, v = x + _DX[ahead], y + _DY[ahead]
-        if not (0 <= u < width and 0 <= v < height and labels[v, u] == label):
-            side = ahead
-            continue
-        x, y, u, v = u, v, u + _DX[side], v + _DY[side]
-        if 0 <= u < width and 0 <= v < height and labels[v, u] == label:
-            x, y, side = u, v, (side + 3) & 3
-    return count
+        out, on = _DY[side] * width + _DX[side], _DY[ahead] * width + _DX[ahead]
+        links[count, 0], links[count, 1], links[count, 2] = x, y, side
+        links[count, 3] = labels[np.uint64(p + out)]
+        if (p == start) & (side == 0) & (count > 0):
+            return np.int64(count)
+        count += np.uint64(1)
+        # Arithmetic in place of branches, which no processor could predict here.
+        go = np.int64(labels[np.uint64(p + on)] == label)
+        turn = go & (labels[np.uint64(p + on + out)] == label)
+        x, y = x + go * _DX[ahead] + turn * _DX[side], y + go * _DY[ahead] + turn * _DY[side]
+        p, side = p + go * on + turn * out, (ahead - go - turn) & 3
 
 
 @kernel
-def _fill(ring: Array, filled: Array, number: int) -> None:
-    for k in range(len(ring)):
-        if ring[k, 2] == 1:
-            filled[ring[k, 1], ring[k, 0]] = number
-    for k in range(len(ring)):
-        if ring[k, 2] == 3:
-            x, y = ring[k, 0], ring[k, 1]
+def _fill(links: Array, length: int, filled: Array, number: int) -> None:
+    for k in range(length):
+        if links[k, 2] == 1:
+            filled[links[k, 1], links[k, 0]] = number
+    for k in range(length):
+        if links[k, 2] == 3:
+            x, y = np.uint64(links[k, 0]), np.uint64(links[k, 1])
             while filled[y, x] != number:
                 filled[y, x] = number
-                x += 1
+                x += np.uint64(1)
 
 
 @kernel
 def _windows(
-    ring: Array, labels: Array, probability: Array, threshold: float, windows: Array
+    links: Array, length: int, probability: Array, threshold: float, windows: Array
 ) -> None:
-    """For each link, the point for a corner, then the innermost and outermost for an edge."""
-    height, width = labels.shape
-    for k in range(len(ring) + 1):
-        link = k if k < len(ring) else 0
-        x, y, dx, dy = ring[link, 0], ring[link, 1], _DX[ring[link, 2]], _DY[ring[link, 2]]
+    """For each link, the point for a corner, then the innermost and outermost for an edge.
+
+    Points are counted from the center of the first pixel, so they do not depend on the tile.
+    """
+    height, width = probability.shape
+    for k in range(length + 1):
+        x, y, dx, dy = links[k, 0], links[k, 1], _DX[links[k, 2] & 3], _DY[links[k, 2] & 3]
         corner, inner, outer = 0.5 - _CLEAR, _CLEAR, 0.5 - _CLEAR / 2
-        if 0 <= x + dx < width and 0 <= y + dy < height and labels[y + dy, x + dx] == 0:
-            inside, outside = probability[y, x], probability[y + dy, x + dx]
+        u, v = np.uint64(x + dx), np.uint64(y + dy)
+        if (links[k, 3] == 0) & (u < width) & (v < height):
+            inside, outside = probability[np.uint64(y), np.uint64(x)], probability[v, u]
             if inside > threshold >= outside:
                 level = (inside - threshold) / (inside - outside)
                 # Edges cut inside a round shape, so corners stand a little outside it.
-                corner = min(max(level + TOLERANCE / 3, 2 * _CLEAR), 1 - 2 * _CLEAR)
+                corner = min(level + TOLERANCE / 3, 1 - 2 * _CLEAR)
                 inner, outer = max(level - TOLERANCE, _CLEAR), min(level + TOLERANCE, 1 - _CLEAR)
-        for n, reach in enumerate((corner, inner, outer)):
-            windows[k, 2 * n], windows[k, 2 * n + 1] = x + 0.5 + reach * dx, y + 0.5 + reach * dy
+        x, y = x - links[0, 0], y - links[0, 1]
+        windows[k, 0], windows[k, 1] = x + corner * dx, y + corner * dy
+        windows[k, 2], windows[k, 3] = x + inner * dx, y + inner * dy
+        windows[k, 4], windows[k, 5] = x + outer * dx, y + outer * dy
 
 
 @kernel
-def _simplify(windows: Array, vertices: Array) -> int:
-    """From each corner, reach the farthest one that can be seen through all windows between."""
-    count = start = 0
-    while start < len(windows) - 1:
-        x, y = windows[start, 0], windows[start, 1]
-        vertices[count, 0], vertices[count, 1] = x, y
-        count += 1
-        start += 1
-        # The cone of directions still open lies between the inner and the outer ray.
-        ix, iy = windows[start, 2] - x, windows[start, 3] - y
-        ox, oy = windows[start, 4] - x, windows[start, 5] - y
-        for k in range(start + 1, len(windows)):
-            dx, dy = windows[k, 0] - x, windows[k, 1] - y
-            if ox * dy - oy * dx >= 0 and dx * iy - dy * ix >= 0:
-                start = k
-            dx, dy = windows[k, 2] - x, windows[k, 3] - y
-            if dx * iy - dy * ix > 0:
-                ix, iy = dx, dy
-            dx, dy = windows[k, 4] - x, windows[k, 5] - y
-            if ox * dy - oy * dx > 0:
-                ox, oy = dx, dy
-            if ox * iy - oy * ix <= 0:
-                break
+def _simplify(windows: Array, length: int, vertices: Array, count: int) -> int:
+    """From each corner, go on while the next one can be seen through all windows between."""
+    x, y = windows[0, 0], windows[0, 1]
+    vertices[count, 0], vertices[count, 1] = x, y
+    count += 1
+    # The cone of directions still open lies between the inner and the outer ray.
+    ix, iy, ox, oy = windows[1, 2] - x, windows[1, 3] - y, windows[1, 4] - x, windows[1, 5] - y
+    for k in range(2, length + 1):
+        dx, dy = windows[k, 0] - x, windows[k, 1] - y
+        hidden = (ox * dy < oy * dx) | (dx * iy < dy * ix)
+        if hidden:
+            x, y = windows[k - 1, 0], windows[k - 1, 1]
+            vertices[count, 0], vertices[count, 1] = x, y
+            count += 1
+        dx, dy = windows[k, 2] - x, windows[k, 3] - y
+        ix, iy = (dx, dy) if hidden | (dx * iy > dy * ix) else (ix, iy)
+        dx, dy = windows[k, 4] - x, windows[k, 5] - y
+        ox, oy = (dx, dy) if hidden | (ox * dy > oy * dx) else (ox, oy)
     return count
 
 

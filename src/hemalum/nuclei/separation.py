@@ -14,8 +14,8 @@ from hemalum.nuclei.flood import flood
 from hemalum.nuclei.merging import absorb_small, join_narrow, merge_tree, search
 
 THRESHOLD = 0.5
-WIDEST_CLUMP = 48  # pixels; a wider clump is cut at its deepest saddles before the search
-WIDEST_NUCLEUS = 96  # pixels; a wider region is no nucleus
+WIDEST_CLUMP = 36  # pixels; a wider clump is cut at its deepest saddles before the search
+WIDEST_NUCLEUS = 88  # pixels; a wider region is no nucleus
 
 
 class Rules(NamedTuple):
@@ -89,4 +89,4 @@ def separate(
     kept = (regions == np.arange(len(regions))) & (area >= rules.speck * standard_area) & ~too_wide
     kept[0] = False
     numbers = (np.cumsum(kept) * kept).astype(np.int32)
-    return numbers[regions].take(basins.labels)[1:-1, 1:-1]
+    return basins.painted(numbers[regions])
