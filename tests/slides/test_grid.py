@@ -78,6 +78,14 @@ def test_missing_rows_and_columns_keep_their_places():
         assert abs(complex(core.x, core.y) - section.at(core.row, core.column)) < 5
 
 
+def test_a_section_that_was_stretched_into_waves():
+    section = Section(8, 11, gone=[(r, c) for r, c in np.ndindex(8, 11) if (r + 2 * c) % 5 == 0])
+    y, x = np.indices(section.truth.shape, np.float32)
+    waves = x + 18 * np.sin(y / 110), y + 18 * np.sin(x / 130)
+    section.truth = cv2.remap(np.float32(section.truth), *waves, cv2.INTER_NEAREST).astype(np.int32)
+    section.check((8, 11))
+
+
 def test_sparse_lines_between_full_ones():
     Section(3, 8, gone=[(1, c) for c in range(1, 8)]).check((3, 8))
 

@@ -22,7 +22,6 @@ _FILTER_RADIUS = 12  # pixels; the mask is shrunk until a core has this radius
 _ANCHOR = 0.35  # enough to show where a core's center is
 _SHARED = 0.15  # a piece with this much in each of two places is two cores that touch
 _DEBRIS = 0.05  # less than this at a place is no core
-_REACH = 1.3  # core radii from a place, within which a fragment belongs to it
 
 
 class Core(NamedTuple):
@@ -84,10 +83,11 @@ def find_grid(pieces: Array, *, shape: tuple[int, int] | None = None) -> CoreGri
     places = lattice.places.reshape(-1, 2)
     labels = np.zeros(pieces.shape, np.int32)
     tree, strays = KDTree(places), 0
+    reach = max(1.3 * radius, 0.45 * lattice.spacing)  # a fragment this near belongs to a place
     for number, window in windows.items():
         corner = (window[1].start + 0.5, window[0].start + 0.5)
         points = np.argwhere(masks[number])[:, ::-1] + corner
-        owners = _owners(points, places, tree, radius)
+        owners = _owners(points, places, tree, radius, reach)
         labels[window][masks[number]] = owners
         strays += bool(np.count_nonzero(owners == 0) > _ANCHOR * np.pi * radius**2)
     present = np.bincount(labels.ravel(), minlength=len(places) + 1) > _DEBRIS * np.pi * radius**2
@@ -140,16 +140,16 @@ def _core_centers(mask: Array, radius: float) -> Array:
     return np.array(centers).reshape(-1, 2) * mask.shape[::-1] / size
 
 
-def _owners(points: Array, places: Array, tree: KDTree, radius: float) -> Array:
+def _owners(points: Array, places: Array, tree: KDTree, radius: float, reach: float) -> Array:
     """For each pixel of one piece, 1 + the index of its place, or 0."""
     step = max(1, len(points) // 2000)
     distance, nearest = tree.query(points[::step])
     held = step * np.bincount(nearest[distance < radius], minlength=len(places))
     shared = np.flatnonzero(held > _SHARED * np.pi * radius**2)
-    if np.median(distance) > _REACH * radius:
+    if np.median(distance) > reach:
         return np.zeros(len(points), np.int32)
-    if len(shared) < 2 and (distance > 2 * radius).mean() < 0.05:
+    if len(shared) == 0 or (len(shared) == 1 and (distance > 1.5 * reach).mean() < 0.05):
         return np.full(len(points), np.bincount(nearest).argmax() + 1)
     # Cores that touch each other, or touch tissue that is no core.
-    distance, nearest = KDTree(places[shared]).query(points, distance_upper_bound=_REACH * radius)
+    distance, nearest = KDTree(places[shared]).query(points, distance_upper_bound=reach)
     return np.append(shared + 1, 0)[nearest]

@@ -1,5 +1,6 @@
 """Rows and columns through the centers of a tissue array's cores."""
 
+from collections.abc import Callable
 from itertools import pairwise, product
 from typing import NamedTuple
 
@@ -11,6 +12,7 @@ from hemalum.errors import HemalumError
 
 MAX_TILT = 25  # degrees
 MAX_CORES = 3000
+_STIFFNESS = 0.3  # keeps the lines of a small array straight
 
 # Shares of the spacing between cores.
 _ON_LINE = 0.33
@@ -19,6 +21,7 @@ _MAX_SCATTER = 0.15
 
 class Lattice(NamedTuple):
     places: Array  # rows x columns x (x, y): each core's center, or where it would be
+    spacing: float  # between neighbors
     tilt: float  # degrees
     checks: tuple[str, ...]
 
@@ -28,8 +31,10 @@ def fit_lattice(centers: Array, shape: tuple[int, int] | None = None) -> Lattice
     if not 2 <= len(centers) <= MAX_CORES:
         raise _no_grid(centers)
     spacing = float(np.median(KDTree(centers).query(centers, 2)[0][:, 1]))
-    axes, tilt = _axes(centers, spacing)
-    coordinates = centers @ axes.T  # down the rows, and along the columns
+    tilt = _tilt(centers, spacing)
+    coordinates = centers @ _axes(tilt).T  # across the rows, and across the columns
+    bend = _bend(coordinates, spacing)
+    coordinates = coordinates - bend(coordinates)
     on_grid = np.ones(len(centers), bool)
     for _ in range(2):  # the second time without markers, which could prop up a line of their own
         lines = [_lines(coordinates[on_grid, axis], spacing) for axis in (0, 1)]
@@ -40,15 +45,16 @@ def fit_lattice(centers: Array, shape: tuple[int, int] | None = None) -> Lattice
         if on_grid.sum() < max(2, 0.75 * len(centers)):
             raise _no_grid(centers)
 
-    places = np.stack(np.meshgrid(*lines, indexing="ij"), axis=-1) @ np.linalg.inv(axes).T
+    crossings = np.array(list(product(*lines)))
+    places = ((crossings + bend(crossings)) @ _axes(tilt)).reshape(len(lines[0]), len(lines[1]), 2)
     filled = np.zeros(places.shape[:2], bool)
     places[tuple(index[on_grid].T)] = centers[on_grid]
     filled[tuple(index[on_grid].T)] = True
     if filled.mean() < 0.3 or np.sqrt(np.mean(errors[on_grid] ** 2)) > _MAX_SCATTER:
         raise _no_grid(centers)
     if shape is None:
-        return Lattice(places, tilt, _doubts(filled))
-    return Lattice(places[np.ix_(*_match_map(filled, shape))], tilt, ())
+        return Lattice(places, spacing, tilt, _doubts(filled))
+    return Lattice(places[np.ix_(*_match_map(filled, shape))], spacing, tilt, ())
 
 
 def _no_grid(centers: Array) -> HemalumError:
@@ -58,25 +64,39 @@ def _no_grid(centers: Array) -> HemalumError:
     )
 
 
-def _axes(centers: Array, spacing: float) -> tuple[Array, float]:
-    """The unit vectors across the rows and across the columns, and the rows' tilt."""
+def _axes(degrees: float) -> Array:
+    """The unit vectors (x, y) across the rows and across the columns of a tilted grid."""
+    sine, cosine = np.sin(np.radians(degrees)), np.cos(np.radians(degrees))
+    return np.array([(-sine, cosine), (cosine, sine)])
 
-    def normal(degrees: float, axis: int) -> Array:
-        sine, cosine = np.sin(np.radians(degrees)), np.cos(np.radians(degrees))
-        return np.array([(-sine, cosine), (cosine, sine)][axis])
 
-    def alignment(degrees: float, axis: int) -> float:
-        return float(_crowding(centers @ normal(degrees, axis), 0.12 * spacing).sum())
+def _tilt(centers: Array, spacing: float) -> float:
+    def alignment(degrees: float) -> float:
+        return sum(_crowding(centers @ axis, 0.12 * spacing).sum() for axis in _axes(degrees))
 
-    tilts = np.arange(-MAX_TILT, MAX_TILT + 0.1, 0.5)
-    tilt = max(tilts, key=lambda degrees: alignment(degrees, 0) + alignment(degrees, 1))
-    # Cutting shears a section, so each axis may differ a little. Ties go to the least shear.
-    shears = sorted(np.arange(-40, 41) / 8, key=abs)
-    rows, columns = (
-        tilt + shears[np.argmax([alignment(tilt + shear, axis) for shear in shears])]
-        for axis in (0, 1)
-    )
-    return np.array([normal(rows, 0), normal(columns, 1)]), float(rows)
+    return float(max(np.arange(-MAX_TILT, MAX_TILT + 0.1, 0.5), key=alignment))
+
+
+def _bend(coordinates: Array, spacing: float) -> Callable[[Array], Array]:
+    """How far the grid's lines stray from straight at any place, since sections shear and stretch.
+
+    A cubic for each axis is fitted so that neighbors in a line get one coordinate across it.
+    """
+    middle, extent = coordinates.mean(axis=0), np.ptp(coordinates, axis=0).max() / 2
+
+    def terms(points: Array, axis: int) -> Array:
+        across, along = ((points - middle) / extent).T[[axis, 1 - axis]]
+        return np.column_stack([along, along**2, along**3, across * along, across * along**2])
+
+    first, second = KDTree(coordinates).query_pairs(2.3 * spacing, output_type="ndarray").T
+    fits = []
+    for axis in (0, 1):
+        steps = (coordinates[first] - coordinates[second])[:, axis]
+        in_line = np.abs(steps) < 0.4 * spacing
+        changes = (terms(coordinates[first], axis) - terms(coordinates[second], axis))[in_line]
+        normal = changes.T @ changes + _STIFFNESS * np.eye(changes.shape[1])
+        fits.append(np.linalg.solve(normal, changes.T @ steps[in_line]))
+    return lambda points: np.column_stack([terms(points, axis) @ fits[axis] for axis in (0, 1)])
 
 
 def _crowding(positions: Array, width: float) -> Array:
@@ -97,7 +117,7 @@ def _lines(positions: Array, spacing: float) -> Array:
     enough = min(3, max(0.4 * most, min(2, most)))
     firm = sorted(line for line, count in support.items() if count >= enough)
     gaps = np.diff(firm)
-    pitch = float(np.median(gaps[gaps < 1.4 * gaps.min()])) if len(gaps) else spacing
+    pitch = float(np.median(gaps[gaps < 1.4 * max(gaps.min(), spacing)])) if len(gaps) else spacing
     if abs(pitch / spacing - 2) < 0.2 and (abs(np.diff(sorted(support)) / spacing - 1) < 0.2).any():
         pitch /= 2  # every other line is sparse
 
@@ -121,6 +141,8 @@ def _line_near(expected: float, lines: dict[float, int], reach: float) -> float 
 
 def _doubts(filled: Array) -> tuple[str, ...]:
     doubts = []
+    if filled.mean() < 0.6 and filled.any(axis=0).all() and filled.any(axis=1).all():
+        doubts.append("Many places of the grid are empty, so check the names against the picture.")
     for word, counts in (("row", filled.sum(axis=1)), ("column", filled.sum(axis=0))):
         if counts[0] == 1 and counts.max() > 3:
             doubts.append(
