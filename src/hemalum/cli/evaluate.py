@@ -38,11 +38,13 @@ def evaluate(
 
     require_kind(kind)
     require_own_folder(output)
+    if model:
+        model_option(model, kind)
     with share_bar("evaluating") as progress:
         result = job.evaluate(
             kind,
             dataset,
-            model=model_option(model, kind) if model else None,
+            model=model,
             mpp=mpp,
             split=split,
             classes=classes or (),

@@ -112,9 +112,9 @@ def read_dataset(folder: str | os.PathLike[str], *, mpp: float | None = None) ->
         replace(
             s,
             mpp=mpp or s.mpp,
-            mask=match(mask, s.name, s.image.name),
-            points=match(points, s.name, s.image.name),
-            annotations=match(shapes, s.name, s.image.name),
+            mask=labels_of(mask, s.name, s.image),
+            points=labels_of(points, s.name, s.image),
+            annotations=labels_of(shapes, s.name, s.image),
         )
         for s in samples
     ]
@@ -159,8 +159,13 @@ def files_by_stem(
 
 
 def match(files: dict[str, list[Path]], *names: str) -> Path | None:
-    """The file for the first of `names` that has one. QuPath names its exports `a.svs.geojson`."""
+    """The file for the first of `names` that has one."""
     return next((only(files[_key(name)]) for name in names if _key(name) in files), None)
+
+
+def labels_of(files: dict[str, list[Path]], name: str, image: Path) -> Path | None:
+    """The file for an image that goes by `name`. QuPath names its exports `a.svs.geojson`."""
+    return match(files, name, image.name if name == stem(image) else name)
 
 
 def only(paths: list[Path]) -> Path:

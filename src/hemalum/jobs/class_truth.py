@@ -87,7 +87,7 @@ class ClassTruth:
     """One image's class numbers, with 255 where there is none. A mask goes before annotations."""
 
     def __init__(self, sample: Sample, view: View, legend: Legend) -> None:
-        self._view, slide = view, view.slide
+        self.view, slide = view, view.slide
         self._plane = open_mask(sample.mask, (slide.width, slide.height)) if sample.mask else None
         self._places = self._plane.census() if self._plane else {}
         if max(self._places, default=0) > UNLABELED:
@@ -127,20 +127,29 @@ class ClassTruth:
         center = fine[finer // 2 :: finer, finer // 2 :: finer]
         return np.where(center == UNLABELED, lowest, center)
 
+    def share_on_ink(self) -> float:
+        """How much of what was labeled lies on colors that the survey took for ink."""
+        tissue = self.view.tissue
+        if not tissue.ink.any():
+            return 0
+        labels = self.read(Box(0, 0, *tissue.ink.shape[::-1]), tissue.downsample)
+        drawn = (labels != UNLABELED) & (labels != self._outside) & (tissue.ink | tissue.mask)
+        return np.count_nonzero(drawn & tissue.ink) / max(1, np.count_nonzero(drawn))
+
     def tiles(self, size: int, downsample: float = 1.0) -> dict[int, list[Box]]:
         """For each class, the squares of a grid that may hold some of it, in raster order."""
-        boxes = grid(self._view.slide.bounds(downsample), size)
+        boxes = grid(self.view.slide.bounds(downsample), size)
         found = {}
         for number in self.numbers:
             shapes = [footprint(chunk).buffer(-0.1) for chunk in self._places.get(number, ())]
             shapes += list(self._tree.geometries[self._numbers == number])
             found[number] = boxes_meeting(boxes, shapes, downsample)
         # What is not tumor on a slide is mostly glass, which no model is asked about.
-        for number in self.numbers if self._view.slide.is_slide else ():
+        for number in self.numbers if self.view.slide.is_slide else ():
             listed = boxes if number == self._outside else found[number]
-            on_tissue = [box for box in listed if self._view.tissue.touches(box, downsample)]
+            on_tissue = [box for box in listed if self.view.tissue.touches(box, downsample)]
             found[number] = on_tissue or found[number]
-        if self._outside is not None and not (self._view.slide.is_slide and found[self._outside]):
+        if self._outside is not None and not (self.view.slide.is_slide and found[self._outside]):
             found[self._outside] = boxes
         return found
 

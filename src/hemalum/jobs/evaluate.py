@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 
 from hemalum.errors import HemalumError, UsageError
 from hemalum.formats.datasets import Dataset, Sample, read_dataset
-from hemalum.formats.models import kind_of, load_model
+from hemalum.formats.models import SHIPPED, kind_of, load_model
 from hemalum.jobs import nuclei, segment
 from hemalum.jobs.class_truth import read_legend, with_class_truth
 from hemalum.jobs.evaluate_nuclei import judge_cell_types, judge_nuclei
@@ -97,7 +97,7 @@ class Evaluation:
 
 def evaluate(
     kind: str,
-    dataset: str | os.PathLike[str],
+    dataset: str | os.PathLike[str] | Dataset,
     *,
     model: Any = None,
     mpp: float | None = None,
@@ -119,7 +119,8 @@ def evaluate(
     mpp
         The images' pixel size in µm, in place of that in `index.csv` or the files.
     split
-        The rows of `index.csv` to measure, or `"all"`. By default the test rows, if there are any.
+        The rows of `index.csv` to measure, or `"all"`. By default a trained model gets the test
+        rows, if there are any.
     classes
         For cell types: those to count, as with `within`.
     workers
@@ -133,11 +134,14 @@ def evaluate(
     model = DEFAULT_MODELS.get(kind) if model is None else model
     if model is None:
         raise UsageError(f"no {kind} model is shipped; train one, and give it with --model")
+    if split is None and isinstance(model, str) and (SHIPPED / f"{model}.model").is_file():
+        split = "all"  # it learned from none of them
     if isinstance(model, str | os.PathLike):
         model = load_model(model, kind)
     if kind_of(model) != kind:
         raise UsageError(f"a {kind_of(model)} model was given, but a {kind} model is needed")
-    chosen = with_truth(kind, read_dataset(dataset, mpp=mpp).for_testing(split))
+    listed = dataset if isinstance(dataset, Dataset) else read_dataset(dataset, mpp=mpp)
+    chosen = with_truth(kind, listed.for_testing(split))
     return evaluate_dataset(kind, chosen, model, Run(workers, progress), classes=classes)
 
 

@@ -43,6 +43,8 @@ class _Pairing(NamedTuple):
 def judge_pixels(
     sample: Sample, view: View, run: Run, model: RegionModel | ComponentModel, legend: Legend
 ) -> Verdict:
+    any_stain = model.any_stain if isinstance(model, RegionModel) else not model.he_only
+    view = view.any_stain if any_stain else view
     truth, slide = ClassTruth(sample, view, legend), view.slide
     if not truth.numbers:
         raise HemalumError(f"{sample.labels[0]}: no pixel is labeled")

@@ -35,6 +35,16 @@ class View:
     def tissue(self) -> Tissue:
         return self._tissue or find_tissue(self.slide, mpp=self.mpp)
 
+    @cached_property
+    def any_stain(self) -> "View":
+        """The view in which no color is taken for ink."""
+        if not self.tissue.ink.any():
+            return self
+        return View(self.slide, self.mpp, find_tissue(self.slide, mpp=self.mpp, any_stain=True))
+
+    def seen_by(self, model: RegionModel) -> "View":
+        return self.any_stain if model.any_stain else self
+
     def standard(self, downsample: float) -> Array:
         """The slide's color standard at a working size."""
         if downsample not in self._standards:
@@ -62,7 +72,7 @@ def map_regions(
 
     `wanted` takes a box and its downsample, and says whether to look at it.
     """
-    downsample = model.downsample(view.mpp)
+    view, downsample = view.seen_by(model), model.downsample(view.mpp)
     if downsample < 1 / MAX_ENLARGEMENT:
         raise HemalumError(
             f"pixels of {view.mpp:g} µm are too coarse for a model that works at {model.mpp:g} µm"
@@ -83,7 +93,7 @@ def classify_box(view: View, model: RegionModel, box: Box) -> Array:
 
     The box lies inside the image, with its corner on multiples of `ALIGN`.
     """
-    downsample = model.downsample(view.mpp)
+    view, downsample = view.seen_by(model), model.downsample(view.mpp)
     image, around = view.standardized(box, downsample, model.margin)
     classes = model.classify(image)[_coarse(box.relative_to(around), model.step).slices]
     labels = np.array(model.numbers, np.uint8)[classes]

@@ -47,7 +47,9 @@ class Regions:
         classes: Sequence[str] = (),
         tma: TissueArray | None = None,
     ) -> None:
-        survey = survey_slide(slide, run, within=within, classes=classes, tma=tma)
+        survey = survey_slide(
+            slide, run, within=within, classes=classes, tma=tma, any_stain=model.any_stain
+        )
         if survey.selection and survey.selection.of_cells:
             raise UsageError("a cell-types model chooses nuclei; use it with nuclei or score")
         view = View(slide, tissue=survey.tissue)

@@ -24,8 +24,8 @@ from hemalum.slides.tissue import NOMINAL_MPP
 LEARNERS = ("context", "dictionary")
 TILE = 512  # working pixels
 TILES = 96  # of a whole dataset, though every image gives at least one for each of its classes
+ON_INK = 0.15  # a larger share of the labels is no slip of the brush: that color is a stain
 ROWS = 120_000  # of features, from a whole dataset
-VARIANTS = 6  # of each tile's color and sharpness
 
 
 class Lesson(NamedTuple):
@@ -34,6 +34,7 @@ class Lesson(NamedTuple):
     sample: Sample
     numbers: set[int]
     pairs: list[tuple[Array, Array]]
+    any_stain: bool = True
 
 
 class RegionTrainer:
@@ -57,8 +58,11 @@ class RegionTrainer:
         working, typical, _ = self._scale
         downsample = working / (view.mpp or typical)
         truth = ClassTruth(sample, view, self._legend)
+        any_stain = truth.share_on_ink() > ON_INK
+        if any_stain:
+            truth.view = view = view.any_stain
         boxes = _chosen(truth.tiles(TILE, downsample), len(self._dataset.samples))
-        rows = ROWS // (VARIANTS * len(self._dataset.samples) * max(1, len(boxes))) + 1
+        rows = ROWS // (context.VARIANTS * len(self._dataset.samples) * max(1, len(boxes))) + 1
         view.standard(downsample)
 
         def draw(box: Box) -> tuple[Array, Array] | None:
@@ -75,17 +79,22 @@ class RegionTrainer:
             share = box.width * box.height / max(each.width * each.height for each in boxes)
             seed = zlib.crc32(repr((sample.name, tuple(box))).encode(errors="replace"))
             count = int(rows * share) + 1
-            return context.sample_context(image, placed, rows=count, variants=VARIANTS, seed=seed)
+            return context.sample_context(image, placed, rows=count, seed=seed)
 
         pairs = [pair for pair in run.map(draw, boxes) if pair]
-        return Lesson(sample, _numbers(pairs), pairs)
+        return Lesson(sample, _numbers(pairs), pairs, any_stain)
 
     def fit(self, lessons: Sequence[Lesson], every: Sequence[Lesson]) -> RegionModel:
         names = _classes(self._dataset, self._legend, lessons, every)
         index = _indices(names, 0)
         inputs = [pair[0] for lesson in lessons for pair in lesson.pairs]
         labels = [index[pair[1]] for lesson in lessons for pair in lesson.pairs]
-        common = tuple(names.values()), tuple(names), *self._scale
+        common = (
+            tuple(names.values()),
+            tuple(names),
+            *self._scale,
+            any(each.any_stain for each in every),
+        )
         if self._learner == "dictionary":
             learned = dictionary.fit_dictionary(inputs, labels, len(names))
             return dictionary.RegionDictionary(*common, *learned)
@@ -101,6 +110,7 @@ class ComponentTrainer:
         self.notes: list[str] = []
 
     def study(self, sample: Sample, view: View, run: Run) -> Lesson:
+        view = view.any_stain
         truth, slide = ClassTruth(sample, view, self._legend), view.slide
         # A reference needs its slide's whole range of color, so unlabeled pixels are kept too.
         side = 2 * TILE if len(self._dataset.samples) <= TILES else TILE

@@ -15,7 +15,7 @@ from hemalum.formats import annotations, masks
 from hemalum.formats.annotations import Annotation
 from hemalum.formats.annotations.read import class_key, require_overlap
 from hemalum.formats.annotations.shapes import UNCLASSIFIED
-from hemalum.formats.datasets import files_by_stem, match, name_in_dataset, stem
+from hemalum.formats.datasets import files_by_stem, labels_of, name_in_dataset
 from hemalum.formats.models import load_model
 from hemalum.jobs.job import Run
 from hemalum.jobs.region_map import View, map_regions, scale_checks
@@ -228,7 +228,7 @@ def _file_for(path: Path, slide: Path | None) -> Path:
     for folder in (path / "annotations", path / "masks", path):
         itself = slide.name if folder.resolve() == slide.parent.resolve() else ""
         files = files_by_stem(folder, _SUFFIXES, without=itself)
-        if found := match(files, name) or (name == stem(slide) and match(files, slide.name)):
+        if found := labels_of(files, name, slide):
             return found
     raise HemalumError(f"{path} holds no annotations or mask named {name}")
 

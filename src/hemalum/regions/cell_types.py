@@ -13,7 +13,9 @@ from hemalum.regions.perceptron import Perceptron, fit_perceptron
 REACH = 25.0  # µm within which nuclei are neighbors
 _NEAR = 12.0  # µm
 _MEASURES = 9
-COUNT = 4 * _MEASURES + 2
+_AREA, _ROUNDNESS, _DARK = 0, 2, 5  # places among them
+COUNT = _MEASURES + 13
+_OVERLOOKED = 0.4  # log odds: a mark is sure, but some unmarked nuclei were only missed
 
 
 @dataclass(frozen=True)
@@ -48,12 +50,13 @@ def cell_features(nuclei: Nuclei, mpp: float, standard: Array) -> Array:
     own = _measures(nuclei, mpp)
     tree = KDTree(np.column_stack([nuclei.x, nuclei.y]) * mpp)
     pairs = tree.sparse_distance_matrix(tree, REACH, output_type="ndarray")
-    columns = [own, own - standard]
+    distance, nearest = (found[:, 1] for found in tree.query(tree.data, 2))
+    columns = [own, (own - standard)[:, [_AREA, _DARK]], _contact(own, distance, nearest)]
     for radius in (_NEAR, REACH):
         closeness = np.maximum(1 - (pairs["v"] / radius) ** 2, 0)
         weights = sparse.csr_array((closeness, (pairs["i"], pairs["j"])), (len(own), len(own)))
         total = weights.sum(axis=1)[:, None]
-        columns += [weights @ own / total, np.log(total)]
+        columns += [weights @ own[:, [_AREA, _ROUNDNESS]] / total, np.log(total)]
     return np.hstack(columns).astype(np.float32)
 
 
@@ -61,8 +64,24 @@ def fit_cell_types(
     rows: Array, labels: Array, classes: tuple[str, ...], *, unmarked: str = ""
 ) -> CellTypeModel:
     """Learn from rows of `cell_features` and their indices into `classes`."""
-    layers = fit_perceptron(rows, labels, len(classes), noise=0.7, balanced=not unmarked, steps=600)
+    # How many of each type someone clicked says nothing, unless every nucleus was looked at.
+    layers = fit_perceptron(rows, labels, len(classes), noise=0.6, balanced=not unmarked, steps=400)
+    if unmarked:
+        layers.output[-1, classes.index(unmarked)] -= _OVERLOOKED
     return CellTypeModel(classes, unmarked, *layers)
+
+
+def _contact(own: Array, distance: Array, nearest: Array) -> Array:
+    """How a nucleus sits against the nearest: a small one pressed to its like is a fragment."""
+    other = own[np.where(distance < REACH, nearest, np.arange(len(own)))]
+    distance = np.minimum(distance, REACH)
+    radii = np.sqrt(np.exp([own[:, _AREA], other[:, _AREA]]) / math.pi)
+    gap = np.minimum(distance / radii.sum(axis=0), 2)
+    touch = np.clip(1.5 - gap, 0, 1)
+    larger, darker = (own - other)[:, [_AREA, _DARK]].T
+    alike = np.exp(-3 * np.abs(darker))
+    near = np.log(distance.clip(1, _NEAR))
+    return np.column_stack([near, gap, touch * larger, touch * (larger < 0), touch * alike])
 
 
 def _measures(nuclei: Nuclei, mpp: float) -> Array:

@@ -13,9 +13,10 @@ from hemalum.regions.features import CELL, context_features
 from hemalum.regions.model import RegionModel
 from hemalum.regions.perceptron import Perceptron, fit_perceptron
 from hemalum.regions.planes import UNLABELED
-from hemalum.regions.standard import vary
+from hemalum.regions.standard import variants
 
 WORKING_MPP = 1.0
+VARIANTS = 5
 
 
 @dataclass(frozen=True)
@@ -46,9 +47,7 @@ class ContextModel(RegionModel):
         return labels[: -(-image.shape[0] // self.step), : -(-image.shape[1] // self.step)]
 
 
-def sample_context(
-    image: Array, labels: Array, *, rows: int, variants: int, seed: int
-) -> tuple[Array, Array]:
+def sample_context(image: Array, labels: Array, *, rows: int, seed: int) -> tuple[Array, Array]:
     """Features and labels of labeled pixels, from a standardized image and random variants of it.
 
     `rows` is how many to draw from each variant of a fully labeled image. A class that has few
@@ -61,11 +60,11 @@ def sample_context(
     by_class = [spots[found == number] for number in np.unique(found)]
     counts = [min(len(s), math.ceil(rows * max(len(s) / len(spots), 0.1))) for s in by_class]
     drawn, numbers = [np.zeros((0, features.COUNT), np.float32)], [found[:0]]
-    for variant in range(variants if len(spots) else 0):
-        planes = context_features(vary(image, rng) if variant else image)
+    for variant in variants(image, VARIANTS, rng) if len(spots) else ():
+        planes = context_features(variant)
         chosen = np.concatenate([rng.choice(s, n) for s, n in zip(by_class, counts, strict=True)])
         y, x = np.divmod(chosen, labels.shape[1])
-        drawn.append(planes[:, y // CELL, x // CELL].T)
+        drawn.append(features.restain(planes[:, y // CELL, x // CELL].T, rng))
         numbers.append(labels[y, x])
     return np.concatenate(drawn), np.concatenate(numbers)
 
@@ -73,7 +72,7 @@ def sample_context(
 def fit_context(rows: Array, labels: Array, classes: int, *, groups: int) -> Perceptron:
     """Learn from the rows of `sample_context`, which came from `groups` slides or patients."""
     # The fewer slides were seen, the less any one feature can be trusted on the next.
-    noise = float(np.clip(1.4 / math.sqrt(groups), 0.3, 1))
+    noise = float(np.clip(1.4 / math.sqrt(groups), 0.3, 0.8))
     steps = int(np.clip(len(rows) // 40, 400, 2000))
     return fit_perceptron(rows, labels, classes, noise=noise, balanced=True, steps=steps)
 

@@ -9,6 +9,7 @@ CELL = 4  # pixels a side that share one row of features
 COUNT = 106
 _GRAINS = (0.8, 1.6, 3.2)  # pixels: chromatin and fibers, lymphocytes, large nuclei
 _NEIGHBORHOODS = (1, 2.5, 6, 14)  # cells
+_STARTS = (0, 25, 52, 79)  # of the features of each
 _TRUNCATE = 2.3
 REACH = 16 + CELL * round(_TRUNCATE * _NEIGHBORHOODS[-1])  # pixels that a feature can depend on
 
@@ -29,8 +30,23 @@ def context_features(image: Array) -> Array:
         for tensor in tensors:
             # How well edges line up: stroma is combed, and tumor is not.
             straight, diagonal, energy = (_blur(plane, sigma) for plane in tensor)
-            planes.append(cv2.magnitude(straight, diagonal) / (energy + 1e-3))
+            planes.append(_length(straight, diagonal) / (energy + 1e-3))
     return np.stack(planes)
+
+
+def restain(rows: Array, rng: np.random.Generator) -> Array:
+    """Rows of features, each as if from a slide of its own, with other mean colors and contrast."""
+    shift = rng.normal(0, [0.45, 0.6, 0.9], (len(rows), 3))
+    gain = np.exp(rng.normal(0, 0.3, (len(rows), 3)))
+    rows = rows.copy()
+    for start in _STARTS:
+        block = rows[:, start:]
+        block[:, :3] = block[:, :3] * gain + shift
+        block[:, 5:20] *= gain[:, :1]  # the texture of darkness
+        block[:, 20:22] *= gain[:, 1:2]  # and of hue
+        if start:
+            block[:, 23:25] *= gain[:, :2]  # their spreads
+    return rows
 
 
 def _local(image: Array) -> tuple[list[Array], list[list[Array]]]:
@@ -42,13 +58,13 @@ def _local(image: Array) -> tuple[list[Array], list[list[Array]]]:
         xx, yy, xy = (
             cv2.Sobel(level, -1, *order, scale=sigma**2 / 8) for order in ((2, 0), (0, 2), (1, 1))
         )
-        mean, split = xx + yy, cv2.magnitude(xx - yy, xy + xy)
+        mean, split = xx + yy, _length(xx - yy, xy + xy)
         # The Hessian's eigenvalues by sign: dark spots, dark lines, pale spots and pale lines.
         for curvature in (mean + split, mean - split):
             pale = _pool(_above(curvature, 0))
             local += [pale, pale - _pool(curvature)]
         dx, dy = (cv2.Sobel(level, -1, *order, scale=sigma / 8) for order in ((1, 0), (0, 1)))
-        local.append(_pool(cv2.magnitude(dx, dy)))
+        local.append(_pool(_length(dx, dy)))
         if sigma < _GRAINS[-1]:
             across, down = _pool(dx * dx), _pool(dy * dy)
             tensors.append([across - down, 2 * _pool(dx * dy), across + down])
@@ -56,6 +72,11 @@ def _local(image: Array) -> tuple[list[Array], list[list[Array]]]:
     detail = hue - _blur(hue, 3, 3)
     together = np.tanh(detail) * np.tanh(smooth[0] - smooth[-1])
     return [*local, _pool(np.abs(detail)), _pool(_above(hue, 0.7)), _pool(together)], tensors
+
+
+def _length(x: Array, y: Array) -> Array:
+    # OpenCV's `magnitude` rounds by where its arrays lie in memory, so no two runs would agree.
+    return np.sqrt(x * x + y * y)
 
 
 def _above(plane: Array, level: float) -> Array:

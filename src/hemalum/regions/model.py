@@ -22,6 +22,8 @@ class RegionModel:
     calibrated
         False if the training images had no pixel size. The model then knows sizes only in pixels,
         and treats every input as having `training_mpp`.
+    any_stain
+        True if labels lay on colors that on H&E or IHC would be ink, as a trichrome's green does.
     """
 
     classes: tuple[str, ...]
@@ -29,6 +31,7 @@ class RegionModel:
     mpp: float
     training_mpp: float
     calibrated: bool
+    any_stain: bool
 
     margin: ClassVar[int]  # working pixels of context that a label can depend on
     step: ClassVar[int]  # working pixels a side that share one label

@@ -1,6 +1,6 @@
 """Each slide's colors on one standard scale, whatever its stain and scanner."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 import cv2
 import numpy as np
@@ -13,6 +13,7 @@ _DENSITY = -np.log10((np.arange(256, dtype=np.float32) + 8) / np.float32(263))
 _AXES = np.array([[1, 1, 1], [1, -1, 0], [-0.5, -0.5, 1]])
 _STAINED = 0.15  # darkness above the glass
 _LEAST_SPREAD = np.array([0.05, 0.005, 0.003])  # below this there is only noise to stretch
+_MIXING = np.array([[0.3, 0.12, 0.06], [0.38, 0.3, 0.3], [0.6, 0.6, 0.3]])
 
 
 def color_standard(patches: Sequence[Patch], glass: Color) -> Array:
@@ -36,11 +37,17 @@ def standardize(rgb: RGB, standard: Array) -> Array:
     return cv2.transform(cv2.LUT(rgb, _DENSITY), standard)
 
 
-def vary(image: Array, rng: np.random.Generator) -> Array:
-    """A standardized image as another lab might give it: other tints, contrast and sharpness."""
-    mixing = np.array([[0, 0.12, 0.06], [0.38, 0, 0.3], [0.6, 0.6, 0]])
-    matrix = np.diag(np.exp(rng.normal(0, 0.3, 3))) + mixing * rng.normal(size=(3, 3))
-    shift = rng.normal(0, [0.45, 0.6, 0.9])
-    sharpen = rng.uniform(-1, 0.6)
-    image = cv2.addWeighted(image, 1 + sharpen, cv2.GaussianBlur(image, (0, 0), 1.2), -sharpen, 0)
-    return cv2.transform(image, np.column_stack([matrix, shift]))
+def variants(image: Array, count: int, rng: np.random.Generator) -> Iterator[Array]:
+    """A standardized image, and then as other labs might give it: other tints and sharpness.
+
+    The changes come in opposite pairs, so that a few of them lean no way.
+    """
+    yield image
+    blurred = cv2.GaussianBlur(image, (0, 0), 1.2)
+    for _ in range((count - 1) // 2):
+        change, focus = rng.normal(0, _MIXING), rng.uniform(0.25, 0.8)
+        for sign in (1, -1):
+            matrix = sign * change
+            np.fill_diagonal(matrix, np.exp(matrix.diagonal()))
+            sharpen = sign * focus - 0.2
+            yield cv2.transform(cv2.addWeighted(image, 1 + sharpen, blurred, -sharpen, 0), matrix)

@@ -1,0 +1,105 @@
+"""Train each kind of model on part of a public set, and measure it on the rest.
+
+python benchmarks/learning.py [STUDY...]
+"""
+
+import os
+import sys
+import tempfile
+import time
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import cv2
+import numpy as np
+
+from hemalum.arrays import Array
+from hemalum.formats.datasets import Dataset, read_dataset
+from hemalum.jobs.evaluate import evaluate
+from hemalum.jobs.train import train
+
+SCRIBBLED = 0.05  # of each image's pixels
+
+
+def public_set(name: str) -> Dataset:
+    return read_dataset(Path(os.environ["HEMALUM_DATA"]) / name)
+
+
+def measure(
+    kind: str, folds: Sequence[tuple[Dataset, Dataset]], **options: Any
+) -> dict[str, float]:
+    """Means over the folds, and the CPU seconds of a training without its held-out score."""
+    results = []
+    for training, testing in folds:
+        start = time.process_time()
+        model = train(kind, training, hold_out=False, workers=1, **options).model
+        seconds = time.process_time() - start
+        results.append(evaluate(kind, testing, model=model, workers=1).means | {"cpu_s": seconds})
+    return {name: float(np.mean([each[name] for each in results])) for name in results[0]}
+
+
+def halves(name: str) -> list[tuple[Dataset, Dataset]]:
+    """Each half in turn against the other: first and second, then odd and even."""
+    whole = public_set(name)
+    samples, middle = whole.samples, len(whole.samples) // 2
+    pairs = [(samples[:middle], samples[middle:]), (samples[::2], samples[1::2])]
+    return [(whole.keep(a), whole.keep(b)) for pair in pairs for a, b in (pair, pair[::-1])]
+
+
+def scribble(mask: Array, rng: np.random.Generator) -> Array:
+    """Random strokes, five pixels wide, each of which keeps to the class that it starts on."""
+    labels = np.full(mask.shape, 255, np.uint8)
+    while (labels != 255).mean() < SCRIBBLED:
+        start = rng.integers(mask.shape[::-1])
+        angles = rng.uniform(0, 2 * np.pi) + rng.normal(0, 0.4, 10).cumsum()
+        path = start + 10 * np.column_stack([np.cos(angles), np.sin(angles)]).cumsum(axis=0)
+        stroke = cv2.polylines(np.zeros_like(labels), [path.astype(np.int32)], False, 1, 4)
+        number = mask[start[1], start[0]]
+        labels[(stroke > 0) & (mask == number)] = number
+    return labels
+
+
+def glas(learner: str = "context") -> dict[str, float]:
+    return measure("regions", [(public_set("glas"),) * 2], learner=learner)
+
+
+def glas_scribbles() -> dict[str, float]:
+    whole, rng = public_set("glas"), np.random.default_rng(0)
+    with tempfile.TemporaryDirectory() as folder:
+        samples = []
+        for sample in whole.for_training().samples:
+            path = Path(folder) / f"{sample.name}.png"
+            mask = cv2.imread(str(sample.mask), cv2.IMREAD_UNCHANGED)
+            cv2.imwrite(str(path), scribble(np.asarray(mask), rng))
+            samples.append(replace(sample, mask=path))
+        return measure("regions", [(whole.keep(samples), whole)])
+
+
+def bcss(learner: str = "context") -> dict[str, float]:
+    whole = public_set("bcss-sample")
+    folds = [
+        (whole.keep(s for s in whole.samples if s != left_out), whole.keep([left_out]))
+        for left_out in whole.samples
+    ]
+    return measure("regions", folds, learner=learner)
+
+
+STUDIES: dict[str, Callable[[], dict[str, float]]] = {
+    "glas": glas,
+    "glas-scribbles": glas_scribbles,
+    "glas-dictionary": partial(glas, "dictionary"),
+    "bcss": bcss,
+    "bcss-dictionary": partial(bcss, "dictionary"),
+    "monuseg": lambda: measure("nuclei", halves("monuseg")),
+    "bcdata-nuclei": lambda: measure("nuclei", halves("bcdata")),
+    "bcdata-cell-types": lambda: measure("cell-types", halves("bcdata")),
+}
+
+if __name__ == "__main__":
+    for study in sys.argv[1:] or STUDIES:
+        figures = STUDIES[study]()
+        shown = (f"{name} {value:.3f}" for name, value in figures.items())
+        print(f"{study}: {', '.join(shown)}", flush=True)
