@@ -32,7 +32,8 @@ class Contrast(NamedTuple):
 
 def fit_contrast(patches: Sequence[Patch], glass: Color) -> Contrast:
     """Measure the contrast of the hematoxylin in a sample of a slide's tissue."""
-    samples, plain = [np.zeros((0, 3), np.float32)], [np.zeros(0, bool)]
+    samples: list[Array] = [np.zeros((0, 3), np.float32)]
+    plain: list[Array] = [np.zeros(0, bool)]
     for rgb, tissue in patches:
         red, green, blue = _densities(rgb, glass)
         planes = cv2.blur(cv2.merge([_signal(red, green, blue), red, green]), (3, 3))

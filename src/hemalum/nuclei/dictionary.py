@@ -134,7 +134,7 @@ def _map(model: DictionaryModel, contrast: Contrast, rgb: RGB) -> NucleusMap:
     _fill_holes(probability, _LARGEST_HOLE / model.mpp**2)
     # Overlapping patches blur the faint line between two nuclei; the image still shows it.
     weight = probability * np.clip(cv2.blur(image[..., 1], (3, 3)) * 0.4 + 0.6, 0, 1)
-    return NucleusMap(probability, weight, shares[..., 1:] if model.classes else None)
+    return NucleusMap(probability, weight * weight, shares[..., 1:] if model.classes else None)
 
 
 def _fill_holes(probability: Array, largest: float) -> None:

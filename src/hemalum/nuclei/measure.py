@@ -32,7 +32,7 @@ def measure(labels: Array, rgb: RGB, found: NucleusMap, glass: Color, *, mpp: fl
     inside, around = _stains(
         filled, bounds, pixels, density_table(glass), probability, max(1, round(RING / mpp))
     )
-    area, perimeter, major_axis, minor_axis = np.float32(sizes)
+    area, perimeter, major_axis, minor_axis = np.array(sizes, np.float32)
     return Nuclei(
         *(x, y, area, perimeter, major_axis, minor_axis),
         probability=inside[:, 3].copy(),
@@ -80,14 +80,15 @@ def _stains(
                     count, red, green, blue = count + 1, red + r, green + g, blue + b
                     chance += probability[row, x]
                     square += (r + g + b) * (r + g + b)
-                    start, stop = min(start, np.int64(x)), np.int64(x)
+                    stop = np.int64(x).item()
+                    start = min(start, stop)
             # The ring is sampled on every second row.
             for k in range((y - top) & 1, 2 * ring + 1, 2):
                 first[y + k] = min(first[y + k], start - reach[k])
                 last[y + k] = max(last[y + k], stop + reach[k])
         inside[n, 0], inside[n, 1], inside[n, 2] = red / count, green / count, blue / count
         inside[n, 3] = chance / count
-        inside[n, 4] = math.sqrt(max(square / count - ((red + green + blue) / count) ** 2, 0)) / 3
+        inside[n, 4] = math.sqrt(abs(square / count - ((red + green + blue) / count) ** 2)) / 3
         share, red, green, blue = _ZERO, _ZERO, _ZERO, _ZERO
         for y in range(top - ring, min(bottom + ring + 1, height), 2):
             if y < 0 or last[y + ring] < 0:

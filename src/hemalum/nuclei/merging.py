@@ -34,11 +34,11 @@ def merge_tree(basins: Basins, *, relative: bool) -> MergeTree:
 
 
 @kernel
-def _root(parent: Array, node: int) -> int:
+def _root(parent: Array, node: int | np.int64) -> int:
     while parent[node] != node:
         parent[node] = parent[parent[node]]
         node = parent[node]
-    return node
+    return parent[node]
 
 
 @kernel

@@ -46,7 +46,7 @@ def _find_starts(labels: Array, width: int, starts: Array) -> int:
     for p in range(len(here)):
         left, top = (here[p] != 0) & (here[p] != before[p]), (here[p] != 0) & (here[p] != above[p])
         marks[p] = left & top
-        links += np.int32(left) + np.int32(top)
+        links += int(left) + int(top)
     return 2 * links
 
 
@@ -87,7 +87,7 @@ def _walk(labels: Array, width: int, x: int, y: int, links: Array) -> int:
         links[count, 0], links[count, 1], links[count, 2] = x, y, side
         links[count, 3] = labels[np.uint64(p + out)]
         if (p == start) & (side == 0) & (count > 0):
-            return np.int64(count)
+            return np.int64(count).item()
         count += np.uint64(1)
         # Arithmetic in place of branches, which no processor could predict here.
         go = np.int64(labels[np.uint64(p + on)] == label)

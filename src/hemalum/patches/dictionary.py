@@ -150,7 +150,8 @@ def _sample(
     labeled = sum(np.count_nonzero(label != UNLABELED) for label in labels)
     if labeled == 0:
         raise HemalumError("no pixel is labeled, so there is nothing to learn from")
-    values, known = [], []
+    values: list[Array] = []
+    known: list[Array] = []
     for image, label in zip(images, labels, strict=True):
         spots = np.flatnonzero(label != UNLABELED)
         # Few labels are drawn several times, each time turned another way.
