@@ -17,9 +17,12 @@ from hemalum.color.guards import ALWAYS_LUMEN
 from hemalum.color.target import METHODS
 from hemalum.formats.models import SHIPPED, save_model
 from hemalum.jobs.normalizer import Normalizer
+from hemalum.slides.reader import open_slide
+from hemalum.slides.tissue import find_tissue
 from training.components import GLASS, read_field
 
 REFERENCE = "06_2"  # glass, stroma, tumor cells and lymphocytes, all well stained
+REFERENCE_STRENGTH, BRIGHT_GLASS = 1.5, 244
 STRENGTHS = (1.5, 2.0, 2.5)  # TNBC is paler than most H&E
 CYTOPLASM_REACH = 12  # pixels, about 3 µm from a nucleus
 
@@ -41,10 +44,19 @@ def build_classifier(data: Path) -> PlaneClassifier:
     return PlaneClassifier(train_classifier(np.vstack(images), np.vstack(labels), 1, 2, 3, 4))
 
 
+def reference_image(data: Path) -> RGB:
+    """The reference field, with the stain strength and the bright glass of most scans."""
+    rgb, _ = read_field(data / "tnbc" / "images" / f"{REFERENCE}.png")
+    density = -np.log10(rgb / np.array(find_tissue(open_slide(rgb)).glass))
+    return (
+        np.rint(BRIGHT_GLASS * 10 ** -(REFERENCE_STRENGTH * density)).clip(0, 255).astype(np.uint8)
+    )
+
+
 def main(data: Path) -> None:
     save_model(build_classifier(data), SHIPPED / "zarella.model")
     for method in METHODS.keys() - {"zarella"}:
-        fitted = Normalizer.fit(data / "tnbc" / "images" / f"{REFERENCE}.png", method=method)
+        fitted = Normalizer.fit(reference_image(data), method=method)
         save_model(fitted.target, SHIPPED / f"target-{method}.model")
 
 

@@ -15,11 +15,11 @@ from hemalum.color.sample import LEAST_SHARE, ColorSample
 from hemalum.color.segmentation import ComponentModel, fit_to_colors
 from hemalum.compiled import kernel
 
-# Each class's number of bands, and the band about which its contrast is held to `MAX_GAIN`.
-BANDS = {LUMEN: (4, 0), EOSINOPHILIC: (5, 2), NUCLEI: (2, 0), BLOOD: (1, 0)}
-MAX_GAIN = 2.0
+BANDS = {LUMEN: 4, EOSINOPHILIC: 5, NUCLEI: 2, BLOOD: 1}
+CLEAR = 0.13  # optical density above the clearest colors
+MAX_GAIN = 2.0  # on the contrast within a class
 SOFTNESS = 15.0  # 8-bit levels; bands nearer to each other than this act as one
-PIN_WEIGHT = 0.05  # of black, and of glass that only one side has, which both stay as they are
+PIN_WEIGHT = 0.05  # of black padding, which stays, and of the glass outside the tissue
 BLOCK = 512  # colors at a time, to stay in the cache
 
 
@@ -27,9 +27,13 @@ def class_bands(sample: ColorSample, model: ComponentModel) -> Array:
     """The mean RGB and the share of each band of each class, in the order of `BANDS`."""
     colors, counts = sample.means
     labels = fit_to_colors(model, sample.means, sample.glass).classify(colors)
+    # What fills a lumen, such as colloid, is stained like eosin and must not be bleached.
+    darkness = sample.darkness(colors)
+    clearest = np.percentile(darkness, 2, weights=counts, method="inverted_cdf")
+    labels[(labels == LUMEN + 1) & (darkness > min(clearest, CLEAR / 2) + CLEAR)] = EOSINOPHILIC + 1
     lightest_first = np.argsort(765 - colors.sum(axis=1, dtype=np.int16), kind="stable")
     rows = []
-    for label, (bands, _) in BANDS.items():
+    for label, bands in BANDS.items():
         members = lightest_first[labels[lightest_first] == label + 1]
         area = counts[members].sum()
         if area <= LEAST_SHARE * counts.sum():
@@ -44,32 +48,38 @@ def class_bands(sample: ColorSample, model: ComponentModel) -> Array:
     return np.concatenate(rows)
 
 
-def band_shifts(source: Array, target: Array, glass: Color, both_have_glass: bool) -> Array:
-    """Rows of RGB, weight and shift, from two sets of `class_bands`, for `blend_shifts`."""
-    pinned = [(0.0, 0.0, 0.0)] if both_have_glass else [(0.0, 0.0, 0.0), glass]
-    rows = [np.array([[*color, PIN_WEIGHT, 0, 0, 0] for color in pinned])]
-    edges = np.cumsum([bands for bands, _ in BANDS.values()])[:-1]
+def band_shifts(source: Array, target: Array, glass: Color, lit: Color | None) -> Array:
+    """Rows of RGB, weight and shift, from two sets of `class_bands`, for `blend_shifts`.
+
+    The source's `glass` becomes `lit`. If that is None, the glass and the lumens stay as they are.
+    """
+    to_lit = np.subtract(lit or glass, glass)
+    rows = [np.array([[0, 0, 0, PIN_WEIGHT, 0, 0, 0], [*glass, PIN_WEIGHT, *to_lit]])]
+    edges = np.cumsum(list(BANDS.values()))[:-1]
     for label, ours, theirs in zip(
         BANDS, np.split(source, edges), np.split(target, edges), strict=True
     ):
         if not ours[0, 3]:
             continue
-        shifts = np.zeros((len(ours), 3))
-        if theirs[0, 3] and (both_have_glass or label != LUMEN):
-            pivot = BANDS[label][1]
-            spread, wanted = ours[:, :3] - ours[pivot, :3], theirs[:, :3] - theirs[pivot, :3]
-            limit = MAX_GAIN * np.linalg.norm(spread, axis=1, keepdims=True)
-            wanted *= np.minimum(
-                1, limit / np.linalg.norm(wanted, axis=1, keepdims=True).clip(1e-9)
-            )
-            shifts = theirs[pivot, :3] + wanted - ours[:, :3]
-        rows.append(np.column_stack([ours, shifts]))
+        have, want = ours[:, :3], theirs[:, :3]
+        if not theirs[0, 3] or (label == LUMEN and lit is None):
+            want = have
+        elif label == LUMEN:  # measured from the glass, so that clear glass is never tinted
+            want = lit + _limited(want - lit, have - glass)
+        else:
+            want = want.mean(axis=0) + _limited(want - want.mean(axis=0), have - have.mean(axis=0))
+        rows.append(np.column_stack([ours, want - have]))
     return np.concatenate(rows).astype(np.float32)
 
 
 def blend_shifts(colors: RGB, shifts: Array) -> RGB:
-    """Move N x 3 colors by the mean of `band_shifts`, weighted by inverse distance to the fourth."""
+    """Move N x 3 colors by the `band_shifts`, weighted by inverse distance to the fourth."""
     return _blend(as_pixels(colors), shifts)
+
+
+def _limited(wanted: Array, present: Array) -> Array:
+    lengths = np.linalg.norm([wanted, present], axis=2, keepdims=True)
+    return wanted * np.minimum(1, MAX_GAIN * lengths[1] / lengths[0].clip(1e-9))
 
 
 @kernel

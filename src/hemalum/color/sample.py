@@ -20,7 +20,7 @@ LEAST_STAINED = 16  # averaged pixels
 
 @dataclass(frozen=True)
 class ColorSample:
-    """Full-resolution pixels, their means over squares of `AVERAGED`, and which means are tissue."""
+    """Full-resolution pixels, their means over small squares, and which means are tissue."""
 
     rgb: RGB
     averaged: RGB
@@ -40,12 +40,6 @@ class ColorSample:
         return count_colors(self.rgb, inside[:height, :width])
 
     @cached_property
-    def stained(self) -> ColorCounts:
-        """The tissue's pixels without its lumens, whose share says nothing of the stain."""
-        keep = self.darkness(self.pixels.colors) >= ALWAYS_LUMEN
-        return ColorCounts(self.pixels.colors[keep], self.pixels.counts[keep])
-
-    @cached_property
     def stain_density(self) -> Array:
         """What `staining.recognize_staining` reads, from a few thousand of the means."""
         step = 1 + int((np.count_nonzero(self.tissue) / 8000) ** 0.5)
@@ -59,7 +53,7 @@ class ColorSample:
 
     @property
     def has_glass(self) -> bool:
-        """Whether `glass` was seen in or beside the tissue, and not just inferred."""
+        """Whether `glass` was seen in or at the tissue, and not just inferred."""
         clear = self.darkness(self.means.colors) < ALWAYS_LUMEN
         return bool(self.means.counts[clear].sum() > LEAST_SHARE * self.means.counts.sum())
 

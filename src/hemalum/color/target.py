@@ -24,7 +24,7 @@ ColorMap: TypeAlias = Callable[[RGB], RGB]  # of N x 3 colors; always picklable
 
 # Each method, and the shape of its statistics.
 METHODS = {
-    "classes": (sum(bands for bands, _ in BANDS.values()), 4),
+    "classes": (sum(BANDS.values()), 4),
     "zarella": (4, 4),
     "color-map": (3, 256),
     "all-pixels": (3, 256),
@@ -80,11 +80,11 @@ def describe(sample: ColorSample, method: str, model: Any) -> Target:
             totals, means = class_means(to_cylinder(as_pixels(colors)), labels, counts, 4)
             statistics = np.column_stack([means, totals / totals.sum()])
         case "color-map" | "all-pixels":
-            statistics = channel_histograms(sample.stained, method)
+            statistics = channel_histograms(sample.pixels, method)
         case "reinhard":
-            statistics = lab_moments(sample.stained)
+            statistics = lab_moments(sample.pixels)
         case _:
-            statistics = stain_vectors(sample.stained, sample.glass)
+            statistics = stain_vectors(sample.pixels, sample.glass)
     return Target(method, statistics, sample.glass, sample.has_glass)
 
 
@@ -95,7 +95,7 @@ def color_map(source: Target, target: Target, model: Any) -> ColorMap:
     lit = target.glass if both_have_glass else source.glass
     match target.method:
         case "classes":
-            shifts = band_shifts(ours, theirs, source.glass, both_have_glass)
+            shifts = band_shifts(ours, theirs, source.glass, lit if both_have_glass else None)
             return partial(blend_shifts, shifts=shifts)
         case "zarella":
             shared = np.minimum(ours[:, 3], theirs[:, 3]) > LEAST_SHARE
@@ -103,7 +103,8 @@ def color_map(source: Target, target: Target, model: Any) -> ColorMap:
             shifts = (theirs - ours)[:, :3] * shared[:, None]
             return partial(_hard_shifts, classifier=model, glass=source.glass, shifts=shifts)
         case "color-map" | "all-pixels":
-            tissue = partial(map_channels, levels=match_quantiles(ours, theirs))
+            # Counted many times over, the only color of a flat tile ranks in the middle, not last.
+            tissue = partial(map_channels, levels=match_quantiles(1000 * ours, theirs))
         case "reinhard":
             tissue = partial(match_moments, source=ours, target=theirs)
         case _:
@@ -124,7 +125,7 @@ def _hard_shifts(colors: RGB, classifier: Classifier, glass: Color, shifts: Arra
 
 
 def _sparing_glass(colors: RGB, tissue: Callable[[RGB], Array], glass: Color, lit: Color) -> RGB:
-    """A map that was fitted on stained pixels says nothing of glass, which just becomes `lit`."""
+    """A map that was fitted on tissue says little of glass, which just becomes `lit`."""
     stained = np.interp(darkness(colors, glass), GLASS_FADE, (0, 1))[:, None]
     as_glass = colors * np.divide(lit, glass)
     return _rounded(as_glass + stained * (tissue(colors).clip(0, 255) - as_glass))

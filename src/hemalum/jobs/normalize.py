@@ -19,11 +19,12 @@ from hemalum.jobs.job import Outcome, Picture, Row, Task, describe_model
 from hemalum.jobs.labels import TILE
 from hemalum.jobs.normalizer import Normalizer, SlideColors
 from hemalum.jobs.pictures import OVERVIEW_SIDE
-from hemalum.slides.color_sample import sample_colors
+from hemalum.slides.color_sample import SIDE, sample_colors
 from hemalum.slides.reader import Slide, open_slide
 from hemalum.slides.tiles import grid
 
-PANEL = 384  # pixels a side of each of before, after and target
+PANEL = SIDE  # of each of before, after and target; a slide's sample is made of such squares
+GAP = 8
 WHITE = 255
 
 
@@ -56,17 +57,15 @@ class NormalizeJob:
         return cls(normalizer, target.name, view, reads, lossless)
 
     def settings(self) -> Row:
-        normalizer = self.normalizer
-        model = {
-            "classes": load_model("components"),
-            "zarella": normalizer.classifier or load_model("zarella"),
-        }.get(normalizer.method)
-        own = self.reads[-1] if normalizer.classifier else None
-        shipped = "zarella" if normalizer.method == "zarella" else "components"
+        method, own = self.normalizer.method, self.normalizer.classifier
+        shipped = {"classes": "components", "zarella": "zarella"}.get(method)
+        model = shipped and describe_model(
+            own or load_model(shipped), self.reads[-1] if own else shipped
+        )
         return {
-            "method": normalizer.method,
-            "target": describe_model(normalizer.target, self.target_name),
-            "model": model and describe_model(model, own or shipped),
+            "method": method,
+            "target": describe_model(self.normalizer.target, self.target_name),
+            "model": model,
             "lossless": self.lossless,
             "reads": list(self.reads),
         }
@@ -121,19 +120,12 @@ def _pictures(slide: Slide, sample: ColorSample, colors: SlideColors, target: RG
 
 
 def _fullest(sample: ColorSample) -> RGB:
-    """The panel of a sample with the most stained tissue."""
-    side = min(PANEL, *sample.rgb.shape[:2])
-    stained = sample.darkness(sample.averaged.reshape(-1, 3)).reshape(sample.tissue.shape)
-    stained = stained.clip(0, 0.2) * sample.tissue
-    height, width = sample.rgb.shape[:2]
-    corners = [
-        (x, y) for y in range(0, height - side + 1, side) for x in range(0, width - side + 1, side)
-    ]
-    x, y = max(
-        corners,
-        key=lambda at: stained[Box(*(v // AVERAGED for v in (*at, side, side))).slices].sum(),
-    )
-    return sample.rgb[Box(x, y, side, side).slices].copy()
+    """The square of a sample with the most stained tissue."""
+    darkness = sample.darkness(sample.averaged.reshape(-1, 3)).reshape(sample.tissue.shape)
+    stained = darkness.clip(0, 0.2) * sample.tissue
+    squares = grid(Box(0, 0, *stained.shape[::-1]), PANEL // AVERAGED)
+    best = max(squares, key=lambda square: stained[square.slices].sum())
+    return sample.rgb[Box(*(AVERAGED * side for side in best)).slices].copy()
 
 
 def _default_view(method: str) -> RGB:
@@ -147,14 +139,8 @@ def _default_view(method: str) -> RGB:
 
 
 def _side_by_side(*panels: RGB) -> RGB:
-    height = len(panels[0])
-    gap = np.full((height, 8, 3), WHITE, np.uint8)
-    fitted = [
-        panel[:height, :height]
-        if len(panel) > height
-        else cv2.copyMakeBorder(
-            panel, 0, height - len(panel), 0, 0, cv2.BORDER_CONSTANT, value=(WHITE,) * 3
-        )
-        for panel in panels
-    ]
-    return np.hstack([part for panel in fitted for part in (gap, panel)][1:])
+    height = max(len(panel) for panel in panels)
+    pads = [((0, height - len(panel)), (0, GAP), (0, 0)) for panel in panels]
+    return np.hstack(
+        [np.pad(*pair, constant_values=WHITE) for pair in zip(panels, pads, strict=True)]
+    )[:, :-GAP]

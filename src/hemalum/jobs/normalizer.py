@@ -46,7 +46,7 @@ class SlideColors:
         self._table = ColorTable(function, channels=3)
 
     def __call__(self, rgb: ArrayLike) -> RGB:
-        """Normalize 8-bit RGB of any shape `(..., 3)`, or any other image that `Normalizer` takes."""
+        """Normalize 8-bit RGB of any shape `(..., 3)`, or an image of another type."""
         return self._table(_pixels(rgb))
 
 
@@ -118,7 +118,7 @@ class Normalizer:
         return self.for_sample(sample)(pixels)
 
     def for_slide(self, source: Source | Slide) -> SlideColors:
-        """Fit once on a whole slide (a file, an open slide or an array), to apply to its patches."""
+        """Fit once on a slide (a file, an open slide or an array), to apply to its patches."""
         return self.for_sample(_sample(source))
 
     def for_sample(self, sample: ColorSample) -> SlideColors:

@@ -11,7 +11,7 @@ import numpy as np
 
 from hemalum.arrays import RGB, Box
 from hemalum.color.sample import AVERAGED, AVERAGED_MPP, ColorSample
-from hemalum.slides.tissue import _tissue_of as tissue_of
+from hemalum.slides.tissue import tissue_of
 
 SIDE = 256
 COLORFUL, PLAIN = 40, 8  # squares to keep: tissue most likely, and glass most likely
@@ -26,7 +26,7 @@ def sample_colors(read: Callable[[Box], RGB], bounds: Box) -> ColorSample:
     else:
         rgb = np.concatenate(_squares(read, bounds))
     averaged = _averaged(rgb)
-    tissue = tissue_of(averaged, AVERAGED, AVERAGED_MPP)
+    tissue = tissue_of(averaged, AVERAGED, AVERAGED_MPP, any_stain=False)
     return ColorSample(rgb, averaged, tissue.mask & ~tissue.padding, tissue.glass)
 
 
