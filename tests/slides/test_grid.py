@@ -88,6 +88,8 @@ def test_a_section_that_was_stretched_into_waves():
 
 def test_sparse_lines_between_full_ones():
     Section(3, 8, gone=[(1, c) for c in range(1, 8)]).check((3, 8))
+    Section(2, 4, gone=[(0, 2), (1, 1)]).check((2, 4))
+    Section(3, 4, gone=[(1, c) for c in range(4)]).check((3, 4))
 
 
 @pytest.mark.parametrize("radius", [23.5, 26])

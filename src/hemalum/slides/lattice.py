@@ -116,10 +116,7 @@ def _lines(positions: Array, spacing: float) -> Array:
     most = max(support.values())
     enough = min(3, max(0.4 * most, min(2, most)))
     firm = sorted(line for line, count in support.items() if count >= enough)
-    gaps = np.diff(firm)
-    pitch = float(np.median(gaps[gaps < 1.4 * max(gaps.min(), spacing)])) if len(gaps) else spacing
-    if abs(pitch / spacing - 2) < 0.2 and (abs(np.diff(sorted(support)) / spacing - 1) < 0.2).any():
-        pitch /= 2  # every other line is sparse
+    pitch = _pitch(np.diff(firm), np.diff(sorted(support)), spacing)
 
     lines = firm[:1]
     for before, after in pairwise(firm):
@@ -133,6 +130,18 @@ def _lines(positions: Array, spacing: float) -> Array:
     while line := _line_near(lines[-1] + pitch, support, 0.25 * pitch):
         lines.append(line)
     return np.array(lines)
+
+
+def _pitch(firm_gaps: Array, all_gaps: Array, spacing: float) -> float:
+    """The distance between lines, which may differ between the axes."""
+    if len(firm_gaps) == 0:
+        return spacing
+    pitch = float(np.median(firm_gaps[firm_gaps < 1.4 * max(firm_gaps.min(), spacing)]))
+    # Firm lines a whole number of spacings apart have sparse or lost lines between them, unless
+    # the array repeats that distance with nothing between.
+    steps = max(1, round(pitch / spacing))
+    between = len(firm_gaps) == 1 or (np.abs(all_gaps / spacing - 1) < 0.25).any()
+    return pitch / steps if between and abs(pitch / spacing / steps - 1) < 0.15 else pitch
 
 
 def _line_near(expected: float, lines: dict[float, int], reach: float) -> float | None:
