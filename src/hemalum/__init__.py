@@ -30,6 +30,7 @@ _EXPORTS = {
     "evaluate": "jobs.evaluate",
     "Evaluation": "jobs.evaluate",
     "read_annotations": "formats.annotations",
+    "Box": "arrays",
     "open_slide": "slides.reader",
     "load_model": "formats.models",
     "save_model": "formats.models",
@@ -38,6 +39,7 @@ __all__ = ["__version__"]
 __all__ += _EXPORTS
 
 if TYPE_CHECKING:
+    from hemalum.arrays import Box as Box
     from hemalum.cluster_window import colorassign_manual as colorassign_manual
     from hemalum.color.assignment import color_classify as color_classify
     from hemalum.color.assignment import color_normalize as color_normalize

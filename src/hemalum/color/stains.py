@@ -31,7 +31,7 @@ def is_green_ink(red: Array, green: Array, blue: Array, *, scale: float = 1) -> 
 
 
 def is_gray_or_green(red: Array, green: Array, blue: Array, *, scale: float = 1) -> Mask:
-    """Whether densities (times `scale`) are ink or dust in H&E, where all is purple, pink or red."""
+    """Whether densities (times `scale`) are ink or dust in H&E, which is never gray or green."""
     return (
         (red > 0.12 * scale) & (red > np.float32(0.93) * green) & (blue > np.float32(0.8) * green)
     )

@@ -90,7 +90,7 @@ class NucleiResult:
         return self._outcome.annotations
 
     def save(self, folder: str | os.PathLike[str], *, labels: bool = False) -> None:
-        """Write `nuclei.csv` and `nuclei.geojson` into `folder`; with `labels`, `nuclei.tif` too."""
+        """Write `nuclei.csv` and `nuclei.geojson` into `folder`, and with `labels` `nuclei.tif`."""
         with nucleus_writer(Path(folder), self._census.columns) as write:
             for batch in self._census.store:
                 write(*batch)

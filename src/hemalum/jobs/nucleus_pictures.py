@@ -43,7 +43,7 @@ def _outlined(census: Census, box: Box, caption: str) -> Picture:
     for number, (_, color) in classes.items():
         outlines = [nuclei.outline(row) for row in np.flatnonzero(index == number).tolist()]
         pictures.draw_outlines(rgb, outlines, color)
-    return Picture(rgb, caption, {name: color for name, color in classes.values()})
+    return Picture(rgb, caption, dict(classes.values()))
 
 
 def _heat_map(census: Census, rgb: np.ndarray, downsample: int) -> Picture | None:

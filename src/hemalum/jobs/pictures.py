@@ -55,7 +55,7 @@ def draw_outlines(rgb: RGB, outlines: Sequence[Array], color: Ink, *, width: int
 
 
 def crop_boxes(survey: Survey) -> list[Box]:
-    """A few full-resolution windows, spread over the analyzed tissue and as full of it as may be."""
+    """A few full-resolution windows, spread over the analyzed tissue and full of it."""
     tissue = replace(survey.tissue, mask=survey.analyzed)
     sample = sample_boxes(survey.slide, tissue, size=CROP_SIDE, count=5 * CROPS)
     if len(sample) <= 4:  # the overview already shows this much at full resolution

@@ -78,7 +78,7 @@ class ScoreResult(NucleiResult):
 
     @cached_property
     def hotspot(self) -> HotSpot | None:
-        """For Ki-67, the circle of 500 nuclei with the most positives, in full-resolution pixels."""
+        """For Ki-67, the circle of 500 nuclei with most positives, in full-resolution pixels."""
         if self._marker.name != "ki67" or not self._pooled:
             return None
         census = self._census

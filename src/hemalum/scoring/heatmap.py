@@ -10,7 +10,7 @@ MIN_NUCLEI = 15  # in the Gaussian window; fewer would show chance, not biology
 
 
 def percent_map(x: Array, y: Array, positive: Mask, shape: tuple[int, ...], *, mpp: float) -> Array:
-    """Percent positive around each pixel of a map whose pixels are `mpp` µm; NaN where nuclei are few.
+    """Percent positive around each pixel of a map at `mpp` µm; NaN where nuclei are few.
 
     `x` and `y` are in the map's pixels.
     """

@@ -99,10 +99,11 @@ def find_tissue(slide: Slide, *, mpp: float | None = None, any_stain: bool = Fal
         overview[-1] = overview[-2]
     if slide.width % downsample and overview.shape[1] > 1:
         overview[:, -1] = overview[:, -2]
-    return _tissue_of(overview, downsample, mpp * downsample, any_stain)
+    return tissue_of(overview, downsample, mpp * downsample, any_stain)
 
 
-def _tissue_of(overview: RGB, downsample: float, mpp: float, any_stain: bool) -> Tissue:
+def tissue_of(overview: RGB, downsample: float, mpp: float, any_stain: bool) -> Tissue:
+    """The tissue on an overview whose own pixels are `mpp` µm."""
     padding = black_padding(overview, mpp)
     glass = glass_color(overview, padding)
     near_padding = dilate(padding, 1)
