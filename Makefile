@@ -14,6 +14,7 @@ lint: .venv/tools
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+	npm install --silent --no-package-lock && npm run --silent lint
 
 benchmark: .venv/tools
 	$(BIN)/python -m benchmarks

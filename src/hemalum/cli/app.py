@@ -5,7 +5,7 @@ from typing import Annotated
 import typer
 
 from hemalum import __version__
-from hemalum.cli import analyze, demo, evaluate, info, normalize, regions, train
+from hemalum.cli import analyze, annotate, demo, evaluate, info, normalize, regions, train
 
 app = typer.Typer(
     no_args_is_help=True,
@@ -23,6 +23,7 @@ for command in (
     regions.regions,
     train.train,
     evaluate.evaluate,
+    annotate.annotate,
 ):
     app.command()(command)
 

@@ -1,0 +1,1 @@
+"""The browser page for viewing, labelling and training, and its local server."""

@@ -1,0 +1,125 @@
+"""What the jobs return, as the JSON that the page reads."""
+
+import base64
+import shlex
+import zlib
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import orjson
+from starlette.responses import Response
+
+from hemalum.errors import HemalumError
+from hemalum.formats.marks import Mark
+from hemalum.formats.results import printable
+from hemalum.jobs.annotate.edits import Labels
+from hemalum.jobs.annotate.fields import Raster
+from hemalum.jobs.annotate.layers import Result, require_fit
+from hemalum.jobs.annotate.preview import NUCLEUS, Found
+from hemalum.jobs.annotate.sheet import Revision
+from hemalum.jobs.nuclei import NucleiResult
+from hemalum.report.figures import headline, is_minor, label, shown
+from hemalum.slides.reader import Slide
+
+Json = dict[str, Any]
+
+MAX_OUTLINES = 20_000  # of a scored region; more are counted, but not drawn
+USES = {
+    "regions": "score INPUT --within",
+    "cell-types": "score INPUT --within",
+    "components": "segment INPUT --model",
+    "nuclei": "nuclei INPUT --model",
+    "color-classifier": "normalize INPUT --method zarella --model",
+}
+
+
+def reply(value: Any) -> Response:
+    content = orjson.dumps(value, option=orjson.OPT_SERIALIZE_NUMPY | orjson.OPT_NON_STR_KEYS)
+    return Response(content, media_type="application/json")
+
+
+def changes(before: Labels | None, revision: Revision) -> Json:
+    """The marks that went and came since `before`, or all of them."""
+    sent: Json = {"revision": revision.name, "colors": revision.labels.colors.model_dump()}
+    sent |= {"canUndo": revision.can_undo, "canRedo": revision.can_redo, "notes": revision.notes}
+    for part in ("annotations", "points"):
+        old, new = set(getattr(before, part, ())), getattr(revision.labels, part)
+        sent[part] = {
+            "removed": [mark.id for mark in old.difference(new)],
+            "added": [_mark(mark) for mark in new if mark not in old],
+        }
+    return sent
+
+
+def overlay(seen: Raster | Found) -> Json:
+    sent = {"box": [side * seen.downsample for side in seen.box], "names": seen.names}
+    if isinstance(seen, Found):
+        outlines = [seen.nuclei.outline(row) for row in range(len(seen.nuclei))]
+        return sent | {"classes": seen.class_index.tolist(), "outlines": outlines}
+    packed = zlib.compress(np.ascontiguousarray(seen.labels).data, 1)
+    return sent | {"size": seen.box[2:], "labels": base64.b64encode(packed).decode()}
+
+
+def earlier(result: Result, slide: Slide) -> Json:
+    record = result.record
+    sent = {
+        "command": record["command"],
+        "mpp": record["mpp"],
+        "hotspot": None,
+        "layers": [],
+        "checks": record["checks"],
+    }
+    try:
+        require_fit(result, slide)
+        layers = [
+            {"kind": kind, "legend": [list(entry) for entry in layer.legend]}
+            for kind, layer in result.layers.items()
+        ]
+    except HemalumError as error:
+        return sent | {"headline": printable(str(error))}
+    return sent | {"headline": headline(record), "hotspot": record.get("hotspot"), "layers": layers}
+
+
+def measures(result: Result, row: int) -> Json:
+    _, measured = result.nuclei.describe(row)
+    place = {"x": round(float(result.nuclei.x[row])), "y": round(float(result.nuclei.y[row]))}
+    whole = {key: int(measured[key]) for key in ("id", "grade") if key in measured}
+    return {"facts": _facts(measured | whole | place)}
+
+
+def scored(result: NucleiResult) -> Json:
+    figures = result.figures | {"counted": "nuclei in the region"}
+    facts = {key: value for key, value in figures.items() if key != "counted" and not is_minor(key)}
+    sent: Json = {
+        "headline": headline({"figures": figures}),
+        "facts": _facts(facts),
+        "figures": figures,
+    }
+    sent |= {"checks": result.checks, "outlines": None}
+    if result.count <= MAX_OUTLINES:
+        table = result.nuclei
+        named = table["class"].str.capitalize() if "class" in table else [NUCLEUS] * result.count
+        names, classes = np.unique(np.array(named, str), return_inverse=True)
+        sent |= {"names": names.tolist(), "classes": classes, "outlines": result.outlines}
+    return sent
+
+
+def saved(path: Path, kind: str) -> Json:
+    command = f"hemalum {USES[kind]} {shlex.quote(printable(path))} -o results"
+    return {"path": printable(path), "command": command}
+
+
+def _mark(mark: Mark) -> Json:
+    return {"id": mark.id, "name": mark.shape.class_name, "geometry": mark.geometry}
+
+
+def _facts(figures: Json) -> list[tuple[str, str]]:
+    return [(_label(key), shown(value, key)) for key, value in figures.items() if value is not None]
+
+
+def _label(key: str) -> str:
+    for ending, unit in {"_um2": ", µm²", "_um": ", µm", "_od": ", OD"}.items():
+        if key.endswith(ending):
+            return label(key.removesuffix(ending)).replace("dab", "DAB") + unit
+    return label(key)

@@ -1,0 +1,70 @@
+// Starts the page. A mode is one way to label: its tools, its side panel and what it paints.
+
+import { request } from "./api.js";
+import { addPainter } from "./canvas.js";
+import { $, button, check, fill } from "./dom.js";
+import { startImages } from "./images.js";
+import { startKeys } from "./keys.js";
+import { clustersMode } from "./modes/clusters.js";
+import { drawMode } from "./modes/draw.js";
+import { examplesMode } from "./modes/examples.js";
+import { pointsMode } from "./modes/points.js";
+import { scoreMode } from "./modes/score.js";
+import { paintResults, startResults } from "./results.js";
+import { emit, isShown, on, state } from "./state.js";
+import { startStatus } from "./status.js";
+import { paintTools, setTool, startTools } from "./tools.js";
+import { prediction, startTraining } from "./training.js";
+
+startStatus();
+state.session = await request("session");
+const { classes, dataset, images } = state.session;
+const draw = drawMode(classes.annotations);
+const modes = [
+  draw,
+  pointsMode(classes.points),
+  examplesMode(classes.examples),
+  clustersMode(),
+  scoreMode(draw),
+];
+
+function setMode(mode, tool = mode.tools[1]) {
+  Object.assign(state, { mode, selected: null });
+  const tabs = modes.map((each) =>
+    button(each.title, () => setMode(each), { role: "tab", ariaSelected: String(each === mode) }),
+  );
+  fill($("#modes"), tabs);
+  setTool(tool);
+  emit("mode");
+}
+
+/** A redraw leaves the keyboard where it was, and waits for a slider to be let go. */
+function renderPanel() {
+  const panel = $("#panel");
+  if (panel.querySelector("input[type=range]:active")) return;
+  const controls = () => [...panel.querySelectorAll("button, input, select")];
+  const focused = controls().indexOf(document.activeElement);
+  fill(panel, state.sheet && [state.sheet.notes.map(check), state.mode.panel()]);
+  controls()[focused]?.focus();
+}
+
+addPainter(paintResults);
+addPainter((context, seen) => (prediction() ?? state.mode.preview)?.paint(context, seen));
+addPainter(
+  (context, seen) => state.sheet && isShown("labels") && state.mode.paint?.(context, seen),
+);
+addPainter(paintTools);
+on("image", () => {
+  for (const mode of modes) mode.preview = null;
+});
+on("panel labels mode image", renderPanel);
+
+fill($("#dataset"), dataset);
+startTools();
+startResults();
+startTraining();
+startKeys((tool) => {
+  if (!state.mode.tools.includes(tool)) setMode(modes.find((mode) => mode.tools.includes(tool)));
+});
+setMode(draw, images.some((image) => image.hasResults) ? "move" : "brush");
+startImages();

@@ -1,0 +1,120 @@
+// Ten color clusters, each given to one of the four classes of Zarella et al., or to none.
+
+import { latest, request, Work } from "../api.js";
+import { redraw } from "../canvas.js";
+import { Classes } from "../classes.js";
+import { button, el, heading, hint, row, select, swatch } from "../dom.js";
+import { Overlay } from "../overlay.js";
+import { edit } from "../sheet.js";
+import { on, state } from "../state.js";
+import { forget } from "../training.js";
+import { field, inView } from "../viewer.js";
+
+const CLASSES = ["lumen", "nuclei", "stroma", "cytoplasm"];
+const KINDS = [
+  ["color-classifier", "A classifier, for normalize"],
+  ["components", "Tissue components, for segment"],
+];
+const HIGHLIGHT = [0, 255, 255];
+const finding = new Work("Clustering colors");
+
+const clusters = () => state.sheet.colors("clusters");
+
+async function find() {
+  const { image, sheet } = state;
+  const found = await finding.start(`images/${image.id}/clusters`, {});
+  if (found) sheet.edit({ tool: "colors", clusters: found });
+}
+
+function give(index, name) {
+  edit({ tool: "colors", clusters: clusters().with(index, { ...clusters()[index], name }) });
+}
+
+export function clustersMode() {
+  const classes = new Classes(CLASSES);
+  let kind = KINDS[0][0];
+  let pointed = null; // the cluster under the pointer in the list
+  let asked = null;
+
+  function colorOf(number) {
+    if (pointed !== null) return number - 1 === pointed ? HIGHLIGHT : null;
+    const name = state.sheet && clusters()[number - 1]?.name;
+    return name ? classes.colorOf(name) : null;
+  }
+
+  function point(index) {
+    pointed = index;
+    mode.preview?.recolor();
+    redraw();
+  }
+
+  const refresh = latest(async () => {
+    const { image } = state;
+    if (state.mode !== mode || !state.sheet || !inView()) return;
+    const body = { field: field(), clusters: clusters().map(({ rgb }) => ({ rgb })) };
+    const question = JSON.stringify([image.id, body]);
+    if (question !== asked || !mode.preview) {
+      const reply =
+        body.clusters.length && (await request(`images/${image.id}/preview/clusters`, body));
+      const overlay = reply && (await Overlay.from(reply, colorOf));
+      if (state.image === image) [mode.preview, asked] = [overlay || null, question];
+    }
+    point(null);
+  });
+
+  function renderCluster({ rgb, name }, index) {
+    const options = [["", "no class"], ...CLASSES.map((each) => [each, each])];
+    const menu = select(`Cluster ${index + 1}`, options, name ?? "", (value) =>
+      give(index, value || null),
+    );
+    const color = swatch(rgb, "large");
+    color.onpointerenter = () => point(index);
+    color.onpointerleave = () => point(null);
+    return row(color, menu, swatch(name ? classes.colorOf(name) : [255, 255, 255]));
+  }
+
+  function setKind(value) {
+    kind = value;
+    forget();
+  }
+
+  const mode = {
+    title: "Clusters",
+    tools: ["move", "pick"],
+    classes,
+    trainingTitle: "3. Make a model for other slides",
+    lesson: () => ({ kind, source: "clusters" }),
+    trainingOptions: () => row(select("Kind of model", KINDS, kind, setKind)),
+
+    pick(at) {
+      const number = mode.preview?.nameAt(at);
+      if (number) give(number - 1, classes.current);
+    },
+
+    panel() {
+      if (!clusters().length) {
+        return [
+          heading("1. Sort this image's colors into ten clusters"),
+          row(button("Find color clusters", find, { className: "primary wide" })),
+          hint("You then say which are lumen, nuclei, stroma and cytoplasm."),
+        ];
+      }
+      const pens = CLASSES.map((name) =>
+        button([swatch(classes.colorOf(name)), name], () => classes.choose(name), {
+          className: "choice",
+          ariaPressed: String(name === classes.current),
+        }),
+      );
+      return [
+        heading("2. Give each cluster to a class"),
+        hint(
+          "Choose a class and click it on the image, or use the list. Point at a color to see where it is. Leave blood and ink out.",
+        ),
+        el("div", { className: "pairs" }, pens),
+        el("div", { className: "pairs" }, clusters().map(renderCluster)),
+      ];
+    },
+  };
+  on("labels mode settled", refresh);
+  return mode;
+}

@@ -1,0 +1,106 @@
+// Brush, polygon and eraser: shapes for regions, tissue components or nuclei.
+
+import { Classes } from "../classes.js";
+import { button, check, el, heading, hint, row, select } from "../dom.js";
+import { paintMarks, shapeAt } from "../marks.js";
+import { edit } from "../sheet.js";
+import { state } from "../state.js";
+import { forget } from "../training.js";
+
+// What the shapes teach: its title, the classes offered at first, and how to draw for it.
+const KINDS = {
+  regions: [
+    "Regions, such as tumor",
+    ["Tumor", "Stroma", "Other", "Ignore*"],
+    "Brush a few strokes on each kind of tissue, in several places.",
+  ],
+  nuclei: [
+    "Nuclei",
+    ["Nucleus", "Background"],
+    "Zoom in. Dab some nuclei, and brush Background around and between them.",
+  ],
+  components: [
+    "Tissue components, by color",
+    ["nuclei", "eosinophilic", "lumen", "blood"],
+    "Zoom in, and put small strokes on each color.",
+  ],
+};
+
+export function drawMode(known) {
+  const drawn = new Set(known);
+  let kind = drawn.has("Nucleus") ? "nuclei" : drawn.has("nuclei") ? "components" : "regions";
+  // Classes in use come first, unless they are among those offered anyway.
+  const offer = () =>
+    new Classes([
+      ...[...drawn].filter((name) => !KINDS[kind][1].includes(name)),
+      ...KINDS[kind][1],
+    ]);
+
+  function setKind(value) {
+    kind = value;
+    mode.classes = offer();
+    forget();
+  }
+
+  // Every shape in a dataset teaches the same model.
+  function renderMixture() {
+    const ofNuclei = (name) => /^(nucleus|background|positive|negative)$|\*$/i.test(name);
+    const strays = [...drawn].filter((name) =>
+      kind === "nuclei" ? !ofNuclei(name) : name === "Nucleus",
+    );
+    const text = `This dataset's shapes of ${strays.join(" and ")} would teach this model too. Keep nuclei and regions in separate datasets.`;
+    return strays.length > 0 && check(text);
+  }
+
+  function renderSelected({ at, radius, mark }) {
+    const { pen } = mode.classes;
+    const rename = () => edit({ tool: "rename", at, radius, ...pen });
+    return row(
+      el("span", { className: "name" }, `Selected: ${mark.name || "no class"}`),
+      mark.name !== pen.name && button(`Make it ${pen.name}`, rename, { className: "name" }),
+      button("Delete", () => edit({ tool: "delete", part: "annotations", at, radius })),
+    );
+  }
+
+  const mode = {
+    title: "Draw",
+    tools: ["move", "brush", "polygon", "rectangle", "eraser"],
+    classes: offer(),
+    trainingTitle: "3. Train, look, correct",
+    lesson: () => ({ kind, source: "dataset" }),
+
+    stroke(path, radius, erasing) {
+      const what = erasing
+        ? { tool: "erase", part: "annotations" }
+        : { tool: "brush", ...mode.classes.pen };
+      edit({ ...what, path, radius });
+    },
+
+    outline: (path) => edit({ tool: "polygon", path, ...mode.classes.pen }),
+
+    select(at) {
+      const mark = shapeAt(state.sheet.annotations, at);
+      state.selected = mark && { part: "annotations", at, radius: 0.01, mark };
+    },
+
+    paint: (context, seen) => paintMarks(context, seen, state.sheet.annotations, mode.classes),
+
+    panel() {
+      const counts = mode.classes.tally(state.sheet.annotations.values());
+      for (const name of counts.keys()) drawn.add(name);
+      const options = Object.entries(KINDS).map(([key, [title]]) => [key, title]);
+      return [
+        heading("1. What should the model find?"),
+        row(select("What the model finds", options, kind, setKind)),
+        renderMixture(),
+        heading("2. Choose a class, and draw"),
+        hint(`${KINDS[kind][2]} Scroll to zoom; hold Space and drag to move.`),
+        mode.classes.render(
+          (name) => counts.has(name) && el("span", { className: "quiet" }, `×${counts.get(name)}`),
+        ),
+        state.selected && renderSelected(state.selected),
+      ];
+    },
+  };
+  return mode;
+}

@@ -1,0 +1,117 @@
+// One example pixel and one weight for each class, with a live preview.
+
+import { latest, request } from "../api.js";
+import { addDot, cased, redraw } from "../canvas.js";
+import { Classes } from "../classes.js";
+import { $, button, css, el, heading, hint, row, swatch } from "../dom.js";
+import { Overlay } from "../overlay.js";
+import { edit } from "../sheet.js";
+import { on, state } from "../state.js";
+import { forget, prediction } from "../training.js";
+import { field, inView, view } from "../viewer.js";
+
+const OFFERED = ["nuclei", "eosinophilic", "lumen", "blood"];
+
+export function examplesMode(known) {
+  const classes = new Classes([...OFFERED, ...known]);
+  let sliding = null; // the examples while a slider is held
+
+  const examples = () => sliding ?? state.sheet.colors("examples");
+  const save = (changed) => edit({ tool: "colors", examples: changed });
+
+  const refresh = latest(async () => {
+    const { image } = state;
+    if (state.mode !== mode || !state.sheet || !inView()) return;
+    const body = { field: field(), examples: examples() };
+    const reply =
+      body.examples.length > 1 && (await request(`images/${image.id}/preview/examples`, body));
+    const overlay = reply && (await Overlay.from(reply, (name) => classes.colorOf(name)));
+    if (state.image === image) mode.preview = overlay || null;
+    $("#panel").dataset.shown = body.examples.map((example) => example.weight).join();
+    redraw();
+  });
+
+  // The slider is the weight's negative logarithm, so that right means more of the class.
+  function renderSlider(name) {
+    const example = examples().find((each) => each.name === name);
+    if (!example) return null;
+    const slider = el("input", {
+      type: "range",
+      min: -2,
+      max: 2,
+      step: 0.02,
+      ariaLabel: `Weight of ${name}`,
+    });
+    slider.value = -Math.log2(example.weight);
+    const weighed = () =>
+      state.sheet
+        .colors("examples")
+        .map((each) => (each.name === name ? { ...each, weight: 2 ** -slider.value } : each));
+    slider.oninput = () => {
+      sliding = weighed();
+      if (prediction()) forget();
+      refresh();
+    };
+    slider.onchange = () => {
+      sliding = null;
+      save(weighed());
+    };
+    const remove = () => save(examples().filter((each) => each.name !== name));
+    const end = (text) => el("small", { className: "quiet" }, text);
+    return row(
+      end("less"),
+      slider,
+      end("more"),
+      button("×", remove, { ariaLabel: `Remove ${name}` }),
+    );
+  }
+
+  const mode = {
+    title: "Examples",
+    tools: ["move", "pick"],
+    classes,
+    trainingTitle: "3. Make a model for other slides",
+    lesson: () => ({ kind: "components", source: "examples" }),
+
+    async pick(at) {
+      const [{ image }, name] = [state, classes.current];
+      const missing = (each) => each !== name && !examples().some((e) => e.name === each);
+      classes.choose(classes.names.find(missing));
+      const rgb = await request(`images/${image.id}/color`, { at, downsample: 1 / view().scale });
+      if (state.image !== image) return;
+      const weight = examples().find((each) => each.name === name)?.weight ?? 1;
+      const all = [...examples().filter((each) => each.name !== name), { name, at, rgb, weight }];
+      save(all.sort((a, b) => classes.names.indexOf(a.name) - classes.names.indexOf(b.name)));
+    },
+
+    paint(context, { scale }) {
+      for (const { name, at } of examples()) {
+        cased(
+          context,
+          addDot(new Path2D(), at, 8 / scale),
+          css(classes.colorOf(name)),
+          3 / scale,
+          "#fff",
+        );
+      }
+    },
+
+    panel() {
+      classes.tally(examples());
+      const picked = (name) => {
+        const example = examples().find((each) => each.name === name);
+        return example ? swatch(example.rgb) : el("small", { className: "quiet" }, "no example");
+      };
+      return [
+        heading("1. Click one typical pixel for each class"),
+        hint(
+          "Zoom in first. Every pixel then takes the class whose color is closest. Skip classes that are absent.",
+        ),
+        heading("2. Slide until the preview is right"),
+        classes.render(picked, renderSlider),
+      ];
+    },
+  };
+  on("labels mode settled", refresh);
+  return mode;
+}

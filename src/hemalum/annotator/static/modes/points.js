@@ -1,0 +1,105 @@
+// One point for each nucleus: to correct a count, teach cell types or make truth.
+
+import { Work } from "../api.js";
+import { Classes } from "../classes.js";
+import { button, check, count, el, heading, hint, row, select } from "../dom.js";
+import { inside, isFrame, isPoint, nearestPoint, paintMarks, shapeAt } from "../marks.js";
+import { edit } from "../sheet.js";
+import { state } from "../state.js";
+import { toast } from "../status.js";
+import { forget } from "../training.js";
+import { field } from "../viewer.js";
+
+const KINDS = [
+  ["cell-types", "Cell types"],
+  ["nuclei", "Where nuclei are, and which are positive"],
+];
+const finding = new Work("Finding nuclei");
+
+async function seed() {
+  const { image, sheet } = state;
+  const found = await finding.start(`images/${image.id}/detections`, { field: field() });
+  if (found && !found.points.length) toast("No nuclei were found here");
+  else if (found) sheet.edit({ tool: "seed", ...found });
+}
+
+function renderCount(counts, strays) {
+  const [positive, negative] = ["positive", "negative"].map(
+    (key) => [...counts].find(([name]) => name.toLowerCase() === key)?.[1] ?? 0,
+  );
+  const total = positive + negative;
+  const percent = `${((100 * positive) / total).toFixed(1)}% positive of ${total.toLocaleString("en")}`;
+  return [
+    total > 0 && el("p", { id: "count", className: "headline" }, percent),
+    strays > 0 &&
+      check(
+        `${count(strays, "point")} outside the dashed fields will not be used by train or evaluate. Start from detections there too.`,
+      ),
+  ];
+}
+
+export function pointsMode(known) {
+  let kind = KINDS[0][0];
+  const named = known.filter((name) => !isFrame({ name }));
+  const classes = new Classes(["Positive", "Negative", "Stroma", "Immune cells", ...named]);
+
+  function setKind(value) {
+    kind = value;
+    forget();
+  }
+
+  return {
+    title: "Points",
+    tools: ["move", "points", "brush", "eraser"],
+    classes,
+    trainingTitle: "3. Train, if you wish",
+    lesson: () => ({ kind, source: "dataset" }),
+    trainingOptions: () => [
+      row(select("What the model learns", KINDS, kind, setKind)),
+      kind === "cell-types" &&
+        hint("Positive and Negative count as Tumor. Give other cells their own class."),
+    ],
+
+    point(at, to, radius, erasing) {
+      const near = nearestPoint(state.sheet.points, at, radius);
+      if (erasing) near && edit({ tool: "delete", part: "points", at, radius });
+      else if (to && near) edit({ tool: "move", at, to, radius });
+      else edit({ tool: "point", at, radius, ...classes.pen });
+    },
+
+    stroke(path, radius, erasing) {
+      const what = erasing
+        ? { tool: "erase", part: "points" }
+        : { tool: "reclass", ...classes.pen };
+      edit({ ...what, path, radius });
+    },
+
+    select(at) {
+      const mark = shapeAt(state.sheet.points, at);
+      state.selected = mark && { part: "points", at, radius: 0.01, mark };
+    },
+
+    paint: (context, seen) => paintMarks(context, seen, state.sheet.points, classes),
+
+    panel() {
+      const marks = [...state.sheet.points.values()];
+      const [points, frames] = [marks.filter(isPoint), marks.filter(isFrame)];
+      const counts = classes.tally(points);
+      const stray = (point) => !frames.some((frame) => inside(frame, point.geometry.coordinates));
+      return [
+        heading("1. Start from what hemalum finds"),
+        row(button("Mark the nuclei here", seed, { className: "wide" })),
+        heading("2. Correct the points"),
+        hint(
+          "Click to add a point, or to give one the chosen class. Drag to move it; right-click to remove it. The brush changes many at once.",
+        ),
+        classes.render(
+          (name) =>
+            counts.has(name) &&
+            el("span", { className: "quiet" }, counts.get(name).toLocaleString("en")),
+        ),
+        renderCount(counts, frames.length && points.filter(stray).length),
+      ];
+    },
+  };
+}

@@ -1,0 +1,103 @@
+// An image's labels as the server has them, and the edits that are on their way there.
+
+import { request } from "./api.js";
+import { emit, state } from "./state.js";
+
+export const sheets = new Map();
+
+const travels = (edit) => edit.tool === "undo" || edit.tool === "redo";
+
+class Sheet {
+  annotations = new Map();
+  points = new Map();
+  queue = [];
+  failure = null;
+  #sending = false;
+
+  constructor(image) {
+    this.image = image;
+    this.path = `images/${image.id}/labels`;
+  }
+
+  async load() {
+    const reply = await request(this.path);
+    this.annotations.clear();
+    this.points.clear();
+    this.#take(reply);
+  }
+
+  /** Examples or clusters, with the edits that are not yet saved. */
+  colors(part) {
+    return this.queue.findLast((edit) => edit[part])?.[part] ?? this.saved[part];
+  }
+
+  edit(edit) {
+    if (this.failure && travels(edit)) {
+      if (edit.tool === "undo") this.queue.pop();
+      if (!this.queue.length) this.discard();
+    } else {
+      this.queue.push(edit);
+    }
+    emit("labels");
+    if (!this.failure) this.#send();
+  }
+
+  /** After a conflict, the edits go on top of the labels as they now are. */
+  async retry() {
+    if (this.failure.status === 409) {
+      await this.load();
+      this.queue = this.queue.filter((edit) => !travels(edit));
+    }
+    this.failure = null;
+    emit("labels");
+    await this.#send();
+  }
+
+  async discard() {
+    this.queue = [];
+    this.failure = null;
+    emit("labels");
+    await this.load();
+  }
+
+  async #send() {
+    if (this.#sending) return;
+    this.#sending = true;
+    try {
+      while (this.queue.length) {
+        const reply = await request(this.path, { revision: this.revision, edit: this.queue[0] });
+        this.queue.shift();
+        this.image.marked = true;
+        this.#take(reply);
+      }
+    } catch (error) {
+      this.failure = error;
+      emit("labels");
+    }
+    this.#sending = false;
+    if (!this.failure && state.sheet === this) emit("edited");
+  }
+
+  #take(reply) {
+    for (const part of ["annotations", "points"]) {
+      for (const id of reply[part].removed) this[part].delete(id);
+      for (const mark of reply[part].added) this[part].set(mark.id, mark);
+    }
+    const { revision, canUndo, canRedo, notes, colors } = reply;
+    Object.assign(this, { revision, canUndo, canRedo, notes, saved: colors });
+    emit("labels");
+  }
+}
+
+/** A sheet with unsaved edits is kept as it is; any other is read afresh. */
+export async function openSheet(image) {
+  if (!sheets.has(image.id)) sheets.set(image.id, new Sheet(image));
+  const sheet = sheets.get(image.id);
+  if (!sheet.queue.length) await sheet.load();
+  return sheet;
+}
+
+export function edit(change) {
+  state.selected = null;
+  state.sheet?.edit(change);
+}

@@ -1,0 +1,130 @@
+// Train, see the prediction on the visible field, and save the model.
+
+import { latest, request, Work } from "./api.js";
+import { redraw } from "./canvas.js";
+import { $, button, check, checkbox, el, fill, heading, hint, legend, row } from "./dom.js";
+import { Overlay } from "./overlay.js";
+import { emit, on, show, state } from "./state.js";
+import { sentence } from "./status.js";
+import { field, inView, view } from "./viewer.js";
+
+const training = new Work("Training");
+const predicting = new Work("Predicting");
+
+// The mode's model: { id, notes, outdated, saved, overlay }. It outlasts a change of image.
+let model = null;
+let problem = null;
+let live = true;
+const earlier = new Map();
+
+/** The model's prediction, where there is one to show. */
+export const prediction = () => model?.overlay;
+
+export async function train() {
+  const { mode } = state;
+  if (!mode.lesson || !state.sheet) return;
+  problem = null;
+  const run = training.start("models", mode.lesson());
+  render();
+  try {
+    const trained = await run;
+    if (trained) model = { id: trained.model, notes: trained.notes, overlay: model?.overlay };
+    if (trained) await predict();
+  } catch (error) {
+    problem = error.message.replace(`${state.session.dataset}: `, "");
+  }
+  emit("panel");
+}
+
+const predict = latest(async () => {
+  const [asked, { image, mode }] = [model, state];
+  if (!asked || !image || !inView()) return;
+  const body = { model: asked.id, field: field() };
+  const reply = await predicting.start(`images/${image.id}/prediction`, body);
+  const overlay = reply && (await Overlay.from(reply, (name) => mode.classes.colorOf(name)));
+  if (overlay && state.image === image && state.mode === mode && model) {
+    model.overlay = overlay;
+    model.partial = overlay.leavesOut(view());
+    $("#training").dataset.shown = asked.id;
+    redraw();
+    render();
+  }
+});
+
+/** Drop the model, as what it was trained for has changed. */
+export function forget() {
+  training.cancel();
+  model = null;
+  problem = null;
+  redraw();
+  emit("panel");
+}
+
+async function save() {
+  const asked = model;
+  asked.saved = await request(`models/${asked.id}/save`, {});
+  render();
+}
+
+function edited() {
+  if (!model && !training.running) return;
+  if (state.mode.lesson().source !== "dataset") return forget(); // back to the preview
+  if (model) model.outdated = true;
+  if (live) train();
+  render();
+}
+
+function renderModel({ overlay, partial, outdated, notes, saved }) {
+  return [
+    overlay && legend(overlay.legend),
+    partial && hint("Only the dashed field is predicted. Zoom in or move to see other parts."),
+    outdated && !training.running && check("The labels have changed since this model was trained."),
+    notes.map(hint),
+    saved && el("p", {}, "✓ Saved. Use it on other slides with:"),
+    saved && el("code", { id: "command" }, saved.command),
+  ];
+}
+
+function render() {
+  const { mode } = state;
+  if (!mode.lesson || !state.sheet) return fill($("#training"));
+  const start = () => {
+    show("prediction", true);
+    train();
+  };
+  const setLive = (checked) => {
+    live = checked;
+  };
+  const canSave = model && !model.saved && !training.running;
+  fill(
+    $("#training"),
+    heading(mode.trainingTitle),
+    mode.trainingOptions?.(),
+    row(
+      button("Train", start, { className: "primary wide", title: "T" }),
+      button("Save model", save, { className: "wide", disabled: !canSave }),
+    ),
+    mode.lesson().source === "dataset" && checkbox(" Train again after each edit", live, setLive),
+    problem && check(sentence(problem)),
+    model && renderModel(model),
+  );
+}
+
+export function startTraining() {
+  let last = null;
+  on("mode", () => {
+    training.cancel();
+    earlier.set(last, model);
+    last = state.mode;
+    model = earlier.get(last);
+    problem = null;
+    predict();
+  });
+  on("image", () => {
+    predicting.cancel();
+    for (const each of [model, ...earlier.values()]) if (each) each.overlay = null;
+  });
+  on("settled", predict);
+  on("edited", edited);
+  on("panel mode image", render);
+}

@@ -1,0 +1,92 @@
+"""Routes that show images and earlier results. Everything is asked for by id, never by path."""
+
+from typing import Annotated
+
+from fastapi import APIRouter, Depends, HTTPException, Path, Request, Response
+
+from hemalum.annotator import replies
+from hemalum.annotator.replies import reply
+from hemalum.formats.nucleus_index import CELL
+from hemalum.formats.results import printable
+from hemalum.jobs.annotate.bench import Bench
+from hemalum.jobs.annotate.fields import TILE
+from hemalum.jobs.annotate.layers import Result
+
+router = APIRouter(prefix="/api")
+
+Index = Annotated[int, Path(ge=0, lt=10**8)]
+Level = Annotated[int, Path(ge=0, le=24)]
+
+
+async def _bench(request: Request) -> Bench:
+    return request.app.state.bench
+
+
+Work = Annotated[Bench, Depends(_bench)]
+
+
+async def _key(bench: Work, image: str) -> str:
+    if image not in bench.entries:
+        raise HTTPException(404, "no such image among the inputs")
+    return image
+
+
+Key = Annotated[str, Depends(_key)]
+
+
+async def _result(bench: Work, key: Key, run: Index) -> Result:
+    if run >= len(results := bench.entries[key].results):
+        raise HTTPException(404, "no such results")
+    return results[run]
+
+
+Earlier = Annotated[Result, Depends(_result)]
+
+
+@router.get("/session")
+def session(bench: Work) -> Response:
+    classes, marked = bench.classes()
+    images = [
+        {"id": key, "name": entry.place.name, "marked": key in marked}
+        | {"path": printable(entry.place.source), "hasResults": bool(entry.results)}
+        for key, entry in bench.entries.items()
+    ]
+    sizes = {"tile": TILE, "cell": CELL}
+    folder = printable(bench.writer.folder)
+    return reply({"dataset": folder, "images": images, "classes": classes} | sizes)
+
+
+@router.get("/images/{image}")
+def describe(bench: Work, key: Key) -> Response:
+    slide = bench.image(key).slide
+    return reply({"width": slide.width, "height": slide.height, "mpp": slide.mpp})
+
+
+@router.get("/images/{image}/tiles/{level}/{column}/{row}")
+def tile(bench: Work, key: Key, level: Level, column: Index, row: Index) -> Response:
+    return Response(bench.image(key).tile(level, column, row), media_type="image/jpeg")
+
+
+@router.get("/images/{image}/results")
+def results(bench: Work, key: Key) -> Response:
+    slide = bench.image(key).slide
+    return reply([replies.earlier(result, slide) for result in bench.entries[key].results])
+
+
+@router.get("/images/{image}/results/{run}/tiles/{kind}/{level}/{column}/{row}")
+def layer_tile(result: Earlier, kind: str, level: Level, column: Index, row: Index) -> Response:
+    if kind not in result.layers:
+        raise HTTPException(404, "no such layer")
+    return Response(result.tile(kind, level, column, row), media_type="image/png")
+
+
+@router.get("/images/{image}/results/{run}/outlines/{column}/{row}")
+def outlines(result: Earlier, column: Index, row: Annotated[int, Path(ge=0, lt=10**5)]) -> Response:
+    return reply(result.outlines(column, row))
+
+
+@router.get("/images/{image}/results/{run}/nuclei/{row}")
+def nucleus(result: Earlier, row: Index) -> Response:
+    if row >= len(result.nuclei.x):
+        raise HTTPException(404, "no such nucleus")
+    return reply(replies.measures(result, row))

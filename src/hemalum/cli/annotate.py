@@ -1,0 +1,51 @@
+"""`hemalum annotate`."""
+
+import os
+from contextlib import suppress
+from pathlib import Path
+from typing import Annotated
+
+from typer import Option
+
+from hemalum.cli import options
+from hemalum.cli.running import model_option
+from hemalum.cli.terminal import say
+from hemalum.errors import UsageError
+
+
+def annotate(
+    inputs: options.Inputs,
+    output: Annotated[
+        Path, Option("--output", "-o", metavar="DATASET", help="The dataset, new or existing.")
+    ] = Path("dataset"),
+    results: Annotated[
+        list[Path] | None,
+        Option("--results", metavar="DIR", help="Show the results of an earlier run; repeatable."),
+    ] = None,
+    mpp: options.Mpp = None,
+    model: Annotated[
+        str, Option("--model", metavar="MODEL", help="The nuclei model for points and scores.")
+    ] = "network",
+    port: Annotated[
+        int, Option("--port", min=0, max=65535, metavar="PORT", help="0 takes any free one.")
+    ] = 0,
+    no_browser: Annotated[bool, Option("--no-browser", help="Only print the link.")] = False,
+    workers: options.Workers = None,
+) -> None:
+    """View, label and train in the browser."""
+    from hemalum.annotator.server import serve
+    from hemalum.formats.dataset_writer import hold_dataset
+    from hemalum.jobs.annotate.bench import Bench
+    from hemalum.jobs.inputs import absolute, gather_inputs
+
+    def announce(link: str) -> None:
+        say(link)
+        say(f"Open that link. Every edit is saved in {output}. Ctrl-C stops.")
+
+    items = gather_inputs(inputs, mpp=mpp)
+    if not any(os.path.exists(item.path) and not item.problem for item in items):  # noqa: PTH110
+        raise UsageError(f"{items[0].path}: {items[0].problem or 'no such file'}")
+    nuclei = model_option(model, "nuclei")
+    with hold_dataset(absolute(output)) as writer, suppress(KeyboardInterrupt):
+        bench = Bench(items, writer, nuclei, results=results or (), workers=workers)
+        serve(bench, port, announce, browser=not no_browser)

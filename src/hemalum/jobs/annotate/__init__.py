@@ -1,0 +1,1 @@
+"""`annotate`: what the browser page shows, saves and trains."""

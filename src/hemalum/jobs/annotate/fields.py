@@ -1,0 +1,153 @@
+"""An open image, and what is learned of it once while a person works on it."""
+
+import copy
+import math
+import threading
+from dataclasses import replace
+from functools import cached_property, lru_cache
+from typing import NamedTuple
+
+import numpy as np
+import shapely
+import simplejpeg
+
+from hemalum.arrays import RGB, Array, Box, Patch
+from hemalum.errors import HemalumError
+from hemalum.jobs.detection import ALIGN, Detector
+from hemalum.jobs.job import Run
+from hemalum.jobs.region_map import View
+from hemalum.jobs.within import resolve_within
+from hemalum.jobs.working_size import working_downsample
+from hemalum.nuclei.model import NucleusModel
+from hemalum.nuclei.table import Nuclei
+from hemalum.slides.reader import Slide
+from hemalum.slides.tiles import sample_patches
+
+TILE = 512  # pixels a side of what the viewer asks for
+MAX_SCREEN_PIXELS = 1_500_000
+MAX_NUCLEUS_PIXELS = 1600**2  # working pixels of a field in which nuclei are found while one waits
+
+
+class Sight(NamedTuple):
+    """What is on the screen, in full-resolution pixels; `downsample` make one screen pixel."""
+
+    left: float
+    top: float
+    right: float
+    bottom: float
+    downsample: float
+
+    def box(self, slide: Slide, downsample: float, *, most: int, align: int = 1) -> Box:
+        """This field in the grid shrunk by `downsample`; its middle if over `most` pixels."""
+        whole = slide.bounds(downsample)
+        x, y = (max(0, edge / downsample) for edge in (self.left, self.top))
+        width = min(whole.width, self.right / downsample) - x
+        height = min(whole.height, self.bottom / downsample) - y
+        if width <= 0 or height <= 0:
+            raise HemalumError("the image is out of view")
+        trim = max(0, 1 - math.sqrt(most / (width * height))) / 2
+        left, top = (
+            int(at + trim * side) // align * align for at, side in ((x, width), (y, height))
+        )
+        right, bottom = math.ceil(x + (1 - trim) * width), math.ceil(y + (1 - trim) * height)
+        return Box(left, top, right - left, bottom - top).clipped(whole)
+
+
+class Raster(NamedTuple):
+    """Labels for a box of the image shrunk by `downsample`. Numbers with no name are not shown."""
+
+    labels: Array
+    box: Box
+    downsample: float
+    names: dict[int, str]
+
+
+class FieldDetector(Detector):
+    """A detector for the field on the screen."""
+
+    _last: tuple[Box, tuple[Nuclei, Array]] | None = None  # retraining asks for one field again
+
+    def field(self, sight: Sight) -> Box:
+        slide, downsample = self.survey.slide, self.survey.downsample
+        return sight.box(slide, downsample, most=MAX_NUCLEUS_PIXELS, align=ALIGN)
+
+    def nuclei_in(self, box: Box) -> tuple[Nuclei, Array]:
+        """The nuclei in and around a box of working pixels, and which of them lie in it."""
+        if not self.survey.wants(box, self.survey.downsample):
+            return Nuclei.empty(), np.zeros(0, bool)
+        if (last := self._last) is None or last[0] != box:
+            last = self._last = box, self._sampled.get(box) or self.see(box)
+        return last[1]
+
+    def within(self, area: shapely.Geometry, run: Run) -> Detector:
+        """The same for an area, with no new survey and no new sample."""
+        survey, other = self.survey, copy.copy(self)
+        selection = resolve_within(area, survey.slide, survey.tissue, mpp=survey.mpp)
+        other.survey, other.run = replace(survey, selection=selection), run
+        return other
+
+    def with_model(self, model: NucleusModel) -> "FieldDetector":
+        """Another model on the same slide, with no new survey where the scale is the same."""
+        if working_downsample(self.mpp, model) != self.survey.downsample:
+            return FieldDetector(self.survey.slide, model, self.run)
+        other = copy.copy(self)
+        other.model, other._sampled, other._last = model, {}, None
+        other._mapper = model.adapt(self.survey.patches, self.survey.tissue.glass)
+        return other
+
+
+class OpenImage:
+    """Thread-safe; two threads that ask for the same thing at once may both work it out."""
+
+    def __init__(self, slide: Slide, model: NucleusModel, workers: int | None) -> None:
+        self.slide, self.view = slide, View(slide)
+        self._model, self._workers = model, workers
+        self._lock = threading.Lock()
+        self._detectors: list[FieldDetector] = []  # of the usual model, and of the last other one
+        self._read = lru_cache(2)(slide.read)  # a slider asks for one field again and again
+
+    def tile(self, level: int, column: int, row: int) -> bytes:
+        """A JPEG of the image shrunk by 2 to the power of `level`."""
+        box = tile_box(self.slide.width, self.slide.height, level, column, row)
+        pixels = np.ascontiguousarray(self.slide.read(box, 2**level))
+        return simplejpeg.encode_jpeg(pixels, 92, colorsubsampling="444")
+
+    def screen(self, sight: Sight) -> tuple[RGB, Box, float]:
+        """The visible pixels at about the screen's resolution, their box and its downsample."""
+        downsample = 2.0 ** math.floor(math.log2(max(1, sight.downsample)))
+        while True:
+            box = sight.box(self.slide, downsample, most=2**62)
+            if box.width * box.height <= MAX_SCREEN_PIXELS:
+                return self._read(box, downsample), box, downsample
+            downsample *= 2
+
+    def color_at(self, x: float, y: float, downsample: float) -> list[int]:
+        """The pixel that is seen at a place."""
+        if not (0 <= x < self.slide.width and 0 <= y < self.slide.height):
+            raise HemalumError("click on the image")
+        downsample = 2.0 ** math.floor(math.log2(max(1, downsample)))
+        box = Box(int(x / downsample), int(y / downsample), 1, 1)
+        return self.slide.read(box, downsample)[0, 0].tolist()
+
+    @cached_property
+    def patches(self) -> list[Patch]:
+        """A seeded sample of the tissue, at full resolution."""
+        return sample_patches(self.slide, self.view.tissue)
+
+    def detector(self, model: NucleusModel | None = None) -> FieldDetector:
+        """For the model that `annotate` was started with, unless another is given."""
+        with self._lock:
+            if not self._detectors:
+                self._detectors = [FieldDetector(self.slide, self._model, Run(self._workers))]
+            if model is not None and self._detectors[-1].model is not model:
+                self._detectors[1:] = [self._detectors[0].with_model(model)]
+            return self._detectors[0 if model is None else -1]
+
+
+def tile_box(width: int, height: int, level: int, column: int, row: int) -> Box:
+    """A viewer's tile, cut short at the far edges, in the grid shrunk by 2 to the `level`."""
+    whole = Box(0, 0, -(-width // 2**level), -(-height // 2**level))
+    box = Box(column * TILE, row * TILE, TILE, TILE).clipped(whole)
+    if not (box.width and box.height):
+        raise HemalumError("that tile is outside the image")
+    return box
