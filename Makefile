@@ -7,7 +7,7 @@ demo: .venv/product
 	$(BIN)/hemalum demo -o build/demo
 
 test: .venv/tools
-	$(BIN)/pytest -n 2 --dist loadfile
+	$(BIN)/pytest -n 2 --dist loadfile -rsfE
 
 lint: .venv/tools
 	$(BIN)/ruff check .

@@ -4,10 +4,13 @@ import numpy as np
 
 from hemalum.jobs.census import Census
 from hemalum.jobs.job import Row
+from hemalum.jobs.working_size import estimated_mpp
+from hemalum.nuclei.scale import COARSEST, FINEST
 from hemalum.nuclei.table import Nuclei
 from hemalum.scoring import quality
 
 MAX_BLUR_MICRONS = 0.65  # focused scans measure under 0.6; see `quality.blur_widths`
+MAX_SIZE_RATIO = 1.7  # past the estimate's own error, and short of a mistaken objective
 MIN_NUCLEI = 100  # below this, counting error alone can pass 10 points
 MIN_CONTRAST = 0.05
 MIN_BLUENESS = 0.02
@@ -15,7 +18,7 @@ PIECE_GAP = 20  # points of percent positive
 
 
 def detection_checks(census: Census) -> list[str]:
-    """Focus, and whether there were nuclei to find."""
+    """Focus, the pixel size, and whether there were nuclei to find."""
     detector = census.detector
     survey, doubts = detector.survey, []
     widths = quality.blur_widths(survey.patches, detector.mpp * survey.downsample)
@@ -24,6 +27,19 @@ def detection_checks(census: Census) -> list[str]:
         doubts.append(
             f"Out of focus: {blurred:.0%} of the sampled tissue is blurred, "
             "so nuclei may be missed or merged."
+        )
+    if stated := survey.slide.mpp:
+        seen = estimated_mpp(survey.slide, survey.tissue)
+        expected = min(max(stated, FINEST), COARSEST)
+        if seen and max(seen / expected, expected / seen) > MAX_SIZE_RATIO:
+            doubts.append(
+                f"The size of the nuclei contradicts the pixel size of {stated:.3g} µm; "
+                f"they suggest about {seen:.2g} µm. Check --mpp."
+            )
+    elif survey.mpp is None and census.store.count:
+        doubts.append(
+            "The pixel size is unknown, and too few nuclei are clear enough to estimate it; "
+            f"{detector.mpp} µm was assumed. Give it with --mpp."
         )
     if survey.tissue.mask.any() and not census.store.count:
         doubts.append("Too few nuclei: none were found to count.")

@@ -1,10 +1,16 @@
 """The scale at which a slide's nuclei are looked for."""
 
 import math
+from functools import cache
 
+from hemalum.arrays import Patch
 from hemalum.errors import HemalumError
+from hemalum.formats.models import load_model
 from hemalum.nuclei.model import NucleusModel
+from hemalum.nuclei.scale import estimate_pixel_size
 from hemalum.slides.reader import Slide
+from hemalum.slides.tiles import sample_patches
+from hemalum.slides.tissue import Tissue, find_tissue
 
 MIN_MPP, MAX_MPP = 0.02, 1.5
 SNAP = 1.06  # models tolerate this; a power of two is decoded directly, without resampling
@@ -23,5 +29,18 @@ def working_downsample(mpp: float, model: NucleusModel) -> float:
     return power if 1 / SNAP <= exact / power <= SNAP else exact
 
 
-def estimated_mpp(slide: Slide) -> float | None:
-    raise HemalumError("the file has no pixel size; give it with --mpp")
+def estimated_mpp(slide: Slide, tissue: Tissue | None = None) -> float | None:
+    """The pixel size that a slide's nuclei suggest, or None if it shows none."""
+    tissue = tissue or find_tissue(slide)
+
+    def read(downsample: float) -> list[Patch]:
+        return sample_patches(slide, tissue, downsample=downsample, count=4)
+
+    estimate = estimate_pixel_size(read, _network(), tissue.glass)
+    return estimate and float(f"{estimate:.3g}")
+
+
+@cache
+def _network() -> NucleusModel:
+    # Whatever model then finds the nuclei, only this one has been tried at every scale.
+    return load_model("network", "nuclei")

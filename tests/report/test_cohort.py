@@ -1,0 +1,38 @@
+from hemalum.formats.ledger import read_ledger
+from hemalum.formats.summary import read_results
+from hemalum.report.cohort import write_report
+from tests.commands import hemalum, ihc, save
+
+HOSTILE = "<img src=x onerror=alert(1)> #50%?"
+
+
+def test_the_report_in_a_browser(tmp_path, browser):
+    for name, share in (("low", 0.08), (HOSTILE, 0.5), ("high", 0.9)):
+        save(tmp_path / f"in/{name}.png", ihc(size=512, share=share).rgb)
+    save(tmp_path / "in/small.png", ihc(size=256).rgb)
+    out = tmp_path / "out"
+    hemalum("score", tmp_path / "in", "zz-gone.png", "--mpp", 0.5, "-o", out, status=1)
+    page, requests = browser.new_page(), []
+    page.on("request", lambda request: requests.append(request.url))
+    page.goto((out / "report.html").as_uri())
+
+    def names():
+        return page.locator("table").first.locator("tbody td:nth-child(2)").all_inner_texts()
+
+    assert [url for url in requests if not url.startswith("data:")] == [page.url]
+    assert names()[:2] == ["zz-gone", "small"]
+    page.get_by_role("button", name="% positive").click()
+    assert names() == ["low", "small", HOSTILE, "high", "zz-gone"]
+    page.get_by_role("button", name="% positive").click()
+    assert names() == ["high", HOSTILE, "small", "low", "zz-gone"]
+    assert page.locator("svg circle").count() == 8
+    page.locator("table").first.get_by_role("link", name=HOSTILE).click()
+    assert page.locator("h1").inner_text() == HOSTILE
+    assert page.evaluate(
+        "document.images.length > 1 && [...document.images].every(i => i.naturalWidth)"
+    )
+
+    # A thousand inputs add only a row and a thumbnail each.
+    record = next(each for each in read_results(read_ledger(out)) if each["name"] == "low")
+    write_report(out, "score", [record] * 1000)
+    assert (out / "report.html").stat().st_size < 12e6
