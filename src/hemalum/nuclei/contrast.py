@@ -19,7 +19,7 @@ DARKEST = 1.5  # optical density; anything darker is noise
 # may be very pale, but so little contrast among purples and pinks is only the texture of stroma.
 LEAST_BLUE, LEAST_PURPLE = 0.05, 0.15
 _NEAR, _AROUND = (9, 9), (25, 25)  # pixels: within a nucleus, and a nucleus with its surround
-_LOCAL, _HUE = 0.8, 0.6  # weights beside the first channel's
+_LOCAL = 0.8  # the weight of local contrast beside the signal's
 
 
 class Contrast(NamedTuple):
@@ -53,8 +53,11 @@ def fit_contrast(patches: Sequence[Patch], glass: Color) -> Contrast:
     return Contrast(glass, float(ground), float(max(top - ground, least)))
 
 
-def standardize(rgb: RGB, contrast: Contrast) -> Array:
-    """Height x width x 4, float32: the nuclear signal, its local contrast, and two of hue."""
+def standardize(rgb: RGB, contrast: Contrast, *, classed: bool = False) -> Array:
+    """Height x width x 4, float32: the nuclear signal, its local contrast, and two of hue.
+
+    Hue differs between labs, so it counts for little unless it must tell `classed` nuclei apart.
+    """
     red, green, blue = _densities(rgb, contrast.glass)
     # Deep eosin has a signal below zero, and a clear gap in it must not pass for a nucleus.
     level = np.minimum(_signal(red, green, blue) - contrast.ground, red) * (1 / contrast.span)
@@ -62,7 +65,7 @@ def standardize(rgb: RGB, contrast: Contrast) -> Array:
     mean = cv2.blur(gentle, _AROUND)
     rise = np.maximum(nearby_peak(cv2.blur(gentle, (3, 3)), _NEAR, _NEAR) - mean, 0)
     local = (gentle - mean) * _LOCAL / (rise + 0.3)
-    hue = _HUE / (red + green + blue + 0.3)
+    hue = (2.0 if classed else 0.6) / (red + green + blue + 0.3)
     bounded = level / np.sqrt(1 + level * level)
     return cv2.merge([bounded, local, (green - red) * hue, (blue - green) * hue])
 

@@ -29,7 +29,7 @@ STRIDE = 2
 MAX_CLASSES = 16
 AREAS = 4.0, 400.0  # µm²: the range of a standard area
 _USUAL_AREA = 30.0  # µm²
-_EDGE = 0.44  # the outline's place, as a share of the peak probability nearby
+_CALIBRATION_PIXELS = 3_000_000
 _LARGEST_HOLE = 40.0  # µm²
 
 
@@ -59,7 +59,8 @@ class Example(NamedTuple):
 class DictionaryModel:
     """A `NucleusModel` whose first four fields are a `PatchDictionary` of standardized color.
 
-    Its label patches hold the background, and then each class of nuclei.
+    Its label patches hold the background, and then each class of nuclei. `edge` places the
+    outline, as a share of the peak probability nearby.
     """
 
     basis: Array
@@ -69,10 +70,13 @@ class DictionaryModel:
     mpp: float
     standard_area: float
     classes: tuple[str, ...] = ()
+    edge: float = 0.44
 
     def __post_init__(self) -> None:
         if not (0.1 <= self.mpp <= 2 and AREAS[0] <= self.standard_area <= AREAS[1]):
             raise ValueError("the pixel size or the standard area is out of range")
+        if not 0.1 <= self.edge <= 0.9:
+            raise ValueError("the edge is out of range")
         named = isinstance(self.classes, tuple) and all(isinstance(c, str) for c in self.classes)
         if not named or len(self.classes) > MAX_CLASSES:
             raise ValueError(f"the classes must be at most {MAX_CLASSES} names")
@@ -111,25 +115,38 @@ def train_dictionary(
     if len(classes) > MAX_CLASSES:
         raise HemalumError(f"{len(classes)} classes of nuclei, but the limit is {MAX_CLASSES}")
     names = ["background", *(classes or ["nucleus"])]
-    labels = [_pixel_classes(example) for example in examples]
+    labels = [pixel_classes(example) for example in examples]
     counts = sum((np.bincount(label.ravel(), minlength=256) for label in labels), np.zeros(256))
     for name, count in zip(names, counts, strict=False):
         if count == 0:
             raise HemalumError(f"no pixel is labeled {name}; every class needs some")
-    contrasts = [fit_contrast([Patch(e.rgb, e.tissue)], e.glass) for e in examples]
-    images = [standardize(e.rgb, c) for e, c in zip(examples, contrasts, strict=True)]
+    images = [
+        standardize(e.rgb, fit_contrast([Patch(e.rgb, e.tissue)], e.glass), classed=bool(classes))
+        for e in examples
+    ]
     learned = learn_dictionary(images, labels, n_classes=len(names), patches=patches, seed=seed)
     model = DictionaryModel(*learned, mpp, _USUAL_AREA, tuple(classes))
-    return dataclasses.replace(model, standard_area=_standard_area(model, examples, contrasts))
+    outlined = [
+        (e, image) for e, image in zip(examples, images, strict=True) if np.any(e.instances)
+    ]
+    if outlined:
+        return _fitted_to_outlines(model, outlined)
+    return _fitted_to_scribbles(model, labels, images)
 
 
 def _map(model: DictionaryModel, contrast: Contrast, rgb: RGB) -> NucleusMap:
-    image = standardize(rgb, contrast)
-    shares = class_probabilities(image, model.dictionary, stride=STRIDE)
+    return _map_of(model, standardize(rgb, contrast, classed=bool(model.classes)))
+
+
+def _relative(shares: Array) -> Array:
+    """A pale nucleus is less probable throughout, which must not make it smaller."""
     probability = 1 - shares[..., 0]
-    # A pale nucleus is less probable throughout, which must not make it smaller.
-    peak = np.maximum(nearby_peak(probability, (9, 9), (3, 3)), 0.5)
-    probability *= THRESHOLD / _EDGE / peak
+    return probability / np.maximum(nearby_peak(probability, (9, 9), (3, 3)), 0.5)
+
+
+def _map_of(model: DictionaryModel, image: Array) -> NucleusMap:
+    shares = class_probabilities(image, model.dictionary, stride=STRIDE)
+    probability = _relative(shares) * (THRESHOLD / model.edge)
     np.clip(probability, 0, 1, out=probability)
     _fill_holes(probability, _LARGEST_HOLE / model.mpp**2)
     # Overlapping patches blur the faint line between two nuclei; the image still shows it.
@@ -146,7 +163,8 @@ def _fill_holes(probability: Array, largest: float) -> None:
     probability[(enclosed & (area < largest)).take(gaps) & outside] = THRESHOLD + 0.1
 
 
-def _pixel_classes(example: Example) -> Array:
+def pixel_classes(example: Example) -> Array:
+    """An example's labels for each pixel, in the form of `Example.scribbles`."""
     shape, instances = example.rgb.shape[:2], example.instances
     if any(part is not None and part.shape != shape for part in (instances, example.scribbles)):
         raise HemalumError("labels must have the size of their image")
@@ -169,21 +187,38 @@ def _seams(instances: Array) -> Mask:
     return (instances > 0) & (cv2.dilate(numbers, disk) != lowest)
 
 
-def _standard_area(
-    model: DictionaryModel, examples: Sequence[Example], contrasts: Sequence[Contrast]
-) -> float:
-    """The median area, in µm², of the outlined nuclei, or else of those found under scribbles."""
-    areas = [
-        np.unique(e.instances[e.instances > 0], return_counts=True)[1]
-        for e in examples
-        if e.instances is not None and e.instances.any()
-    ]
-    for example, contrast in zip(examples, contrasts, strict=True) if not areas else ():
-        if example.scribbles is not None:
-            found = _map(model, contrast, example.rgb)
-            pixels = _USUAL_AREA / model.mpp**2
-            labels = separate(found.probability, found.weight, standard_area=pixels)
-            marked = labels[(example.scribbles != 0) & (example.scribbles != UNLABELED)]
-            areas.append(np.bincount(labels.ravel())[np.unique(marked[marked > 0])])
-    sizes = np.concatenate(areas)
-    return float(np.clip(np.median(sizes) * model.mpp**2, *AREAS)) if len(sizes) else _USUAL_AREA
+def _fitted_to_outlines(
+    model: DictionaryModel, outlined: Sequence[tuple[Example, Array]]
+) -> DictionaryModel:
+    """Take the median area, and the edge at which nuclei cover as much as they do in the labels."""
+    masks = [np.asarray(example.instances) for example, _ in outlined]
+    areas = [np.unique(mask[mask > 0], return_counts=True)[1] for mask in masks]
+    step = 1 + sum(mask.size for mask in masks) // _CALIBRATION_PIXELS
+    levels, covered = [], 0
+    for (example, image), mask in zip(outlined[::step], masks[::step], strict=True):
+        level = _relative(class_probabilities(image, model.dictionary, stride=STRIDE))
+        known = True if example.scribbles is None else example.scribbles != UNLABELED
+        levels.append(level[known | (mask > 0)])
+        covered += np.count_nonzero(mask)
+    known_levels = np.concatenate(levels)
+    edge = float(np.clip(np.quantile(known_levels, 1 - covered / len(known_levels)), 0.35, 0.6))
+    return _with_area(dataclasses.replace(model, edge=round(edge, 3)), areas)
+
+
+def _fitted_to_scribbles(
+    model: DictionaryModel, labels: Sequence[Array], images: Sequence[Array]
+) -> DictionaryModel:
+    """Take the median area of the nuclei that the model finds under the scribbles."""
+    areas = []
+    for label, image in zip(labels, images, strict=True):
+        found = _map_of(model, image)
+        nuclei = separate(found.probability, found.weight, standard_area=_USUAL_AREA / model.mpp**2)
+        marked = nuclei[(label != 0) & (label != UNLABELED)]
+        areas.append(np.bincount(nuclei.ravel())[np.unique(marked[marked > 0])])
+    return _with_area(model, areas)
+
+
+def _with_area(model: DictionaryModel, areas: Sequence[Array]) -> DictionaryModel:
+    pixels = np.concatenate(areas)
+    area = np.median(pixels) * model.mpp**2 if len(pixels) else _USUAL_AREA
+    return dataclasses.replace(model, standard_area=float(np.clip(area, *AREAS)))

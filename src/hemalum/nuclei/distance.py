@@ -1,5 +1,7 @@
 """The grey-weighted distance transform (GWDT)."""
 
+import math
+
 import cv2
 import numpy as np
 
@@ -11,11 +13,13 @@ LEAST_WEIGHT = 0.01
 _STRAIGHT, _DIAGONAL = np.float32(0.5), np.float32(0.5 * 2**0.5)
 
 
-def grey_weighted_distance(mask: Mask, weight: Array) -> Array:
+def grey_weighted_distance(mask: Mask, weight: Array, *, reach: float = math.inf) -> Array:
     """The cost of the cheapest path from each pixel of `mask` to the background.
 
     A step from `u` to one of its eight neighbors `v` costs `(weight[u] + weight[v]) / 2` times its
-    length in pixels, so a weight of one gives the plain (chamfer) distance.
+    length in pixels, so a weight of one gives the plain (chamfer) distance. A path may also end at
+    any pixel for `reach` times its weight: deep in a sheet of nuclei, where the background is far
+    away, the lines between them then still lie low.
 
     Returns
     -------
@@ -25,17 +29,19 @@ def grey_weighted_distance(mask: Mask, weight: Array) -> Array:
     cost = cv2.copyMakeBorder(np.asarray(weight, np.float32), 1, 1, 1, 1, cv2.BORDER_REPLICATE)
     np.maximum(cost, LEAST_WEIGHT, out=cost)
     distance = np.zeros(framed.shape, np.float32)
-    _propagate(distance.ravel(), cost.ravel(), np.flatnonzero(framed), framed.shape[1])
+    _propagate(
+        distance.ravel(), cost.ravel(), np.flatnonzero(framed), framed.shape[1], float(reach)
+    )
     return distance
 
 
 @kernel
-def _propagate(distance: Array, weight: Array, pixels: Array, width: int) -> None:
+def _propagate(distance: Array, weight: Array, pixels: Array, width: int, reach: float) -> None:
     """Two raster scans settle most pixels; a queue then follows the paths that turn back."""
     for p in pixels:
-        distance[p] = np.inf
+        distance[p] = reach * weight[p]
     for p in pixels:
-        distance[p] = _cheapest(distance, weight, p, -1, -width)
+        distance[p] = min(distance[p], _cheapest(distance, weight, p, -1, -width))
     queue = np.empty(len(pixels) + 1, np.int32)
     waiting = np.zeros(len(distance), np.bool_)
     head = tail = 0

@@ -127,7 +127,7 @@ def _windows(
             if inside > threshold >= outside:
                 level = (inside - threshold) / (inside - outside)
                 # Edges cut inside a round shape, so corners stand a little outside it.
-                corner = min(level + TOLERANCE / 3, 1 - 2 * _CLEAR)
+                corner = min(level + TOLERANCE / 2, 1 - 2 * _CLEAR)
                 inner, outer = max(level - TOLERANCE, _CLEAR), min(level + TOLERANCE, 1 - _CLEAR)
         x, y = x - links[0, 0], y - links[0, 1]
         windows[k, 0], windows[k, 1] = x + corner * dx, y + corner * dy

@@ -23,6 +23,8 @@ class Rules(NamedTuple):
 
     Attributes
     ----------
+    reach
+        Pixels; see `grey_weighted_distance`.
     relative
         Measure a saddle's depth `h` as a share of the lower peak, so that it means the same for
         small and large, or faint and clear, nuclei.
@@ -34,15 +36,16 @@ class Rules(NamedTuple):
         A smaller region with no neighbor is dropped.
     """
 
+    reach: float = 6.0
     relative: bool = True
-    shallow: float = 0.25
-    deep: float = 0.6
+    shallow: float = 0.3
+    deep: float = 0.5
     small: float = 0.3
     speck: float = 0.2
 
 
 DEFAULT = Rules()
-PUBLISHED = Rules(relative=False, shallow=0.0, deep=math.inf)
+PUBLISHED = Rules(reach=math.inf, relative=False, shallow=0.0, deep=math.inf)
 
 
 def separate(
@@ -68,7 +71,7 @@ def separate(
     -------
     int32 labels: 0 is background, and nuclei count from 1.
     """
-    basins = flood(grey_weighted_distance(probability > THRESHOLD, weight))
+    basins = flood(grey_weighted_distance(probability > THRESHOLD, weight, reach=rules.reach))
     tree = merge_tree(basins, relative=rules.relative)
     sure, open_ = np.searchsorted(tree.depth, [rules.shallow, rules.deep], side="right")
     regions, bounds = np.arange(len(basins.area)), basins.bounds.copy()

@@ -1,0 +1,1 @@
+"""The published studies, repeated on public data."""

@@ -1,0 +1,1 @@
+"""The nucleus-separation study of Kårsnäs, Dahl and Larsen 2011."""
