@@ -52,6 +52,13 @@ def test_only_the_marked_field_counts(tmp_path, scene):
     assert hemalum.evaluate("nuclei", tmp_path).means["precision"] > 0.85
 
 
+def test_brushed_regions_beside_points_are_not_nuclei(tmp_path, scene):
+    before = hemalum.evaluate("nuclei", scene_dataset(tmp_path, [scene], "points")).means
+    dabs = (shapely.box(9, 9, 40, 40), "Tumor"), (shapely.box(60, 9, 90, 40), "Background")
+    write_geojson(tmp_path / "annotations" / "0.geojson", *dabs)
+    assert hemalum.evaluate("nuclei", tmp_path).means == before
+
+
 def test_a_pathologists_percentage_is_a_truth(tmp_path, scene, found):
     scene_dataset(tmp_path, [scene], ())
     (tmp_path / "index.csv").write_text("id,mpp,pathologist_percent_positive\n0,0.5,90")

@@ -6,6 +6,7 @@ from hypothesis import strategies as st
 
 from hemalum.arrays import Box
 from hemalum.formats.annotations.shapes import area
+from hemalum.regions import shapes
 from hemalum.regions.planes import LabelPlane
 from hemalum.regions.shapes import rasterize, trace
 
@@ -29,6 +30,16 @@ def test_traced_regions_are_valid_and_cover_their_mask(seed):
     again = rasterize(shapely.union_all(areas), Box(0, 0, 120, 90), 3)
     assert (again != mask).mean() < 0.025
     assert abs(shapely.area(areas).sum() / 9 - mask.sum()) < 0.01 * mask.size
+
+
+def test_a_sprawling_region_is_cut_into_parts_that_do_not_overlap(monkeypatch):
+    mask = cv2.GaussianBlur(np.random.default_rng(0).normal(size=(200, 300)), (0, 0), 5) > -0.03
+    whole = trace(mask)
+    monkeypatch.setattr(shapes, "MAX_OUTLINE", 300)
+    parts = trace(mask)
+    assert len(parts) > len(whole) + 5
+    assert abs(shapely.area(parts).sum() / mask.sum() - 1) < 0.01
+    assert (rasterize(shapely.union_all(parts), Box(0, 0, 300, 200)) != mask).mean() < 0.025
 
 
 def test_a_traced_frame_is_exact():

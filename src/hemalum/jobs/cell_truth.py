@@ -7,11 +7,9 @@ import shapely
 
 from hemalum.arrays import Array
 from hemalum.formats.annotations import Annotation
-from hemalum.formats.datasets import Sample
 from hemalum.jobs.nucleus_truth import Marks, NucleusTruth, centers, stain_of
 from hemalum.metrics.points import MATCH_RADIUS, match_points
 from hemalum.nuclei.table import Nuclei
-from hemalum.slides.reader import Slide
 
 TUMOR = "Tumor"  # what a mark means that names no type
 
@@ -23,15 +21,10 @@ class Types(NamedTuple):
     seen: Array
 
 
-def read_cell_truth(sample: Sample, slide: Slide) -> NucleusTruth:
-    return NucleusTruth(sample, slide, class_column="cell_type")
-
-
 def type_of(class_name: str) -> str:
     """A class without its stain: `Stroma: Positive` is Stroma, and `Positive` alone is Tumor."""
-    if stain_of(class_name) is not None:
-        class_name = class_name.rpartition(":")[0].strip()
-    return class_name or TUMOR
+    base = class_name.partition(":")[0].strip()
+    return base if base and stain_of(base) is None else TUMOR
 
 
 def mark_types(marks: Marks) -> Array:
@@ -41,7 +34,7 @@ def mark_types(marks: Marks) -> Array:
 def true_types(truth: NucleusTruth, nuclei: Nuclei, mpp: float) -> Types:
     """A nucleus takes the type of its point, or else of the smallest outline it lies in."""
     xy, names = centers(nuclei), np.full(len(nuclei), "", object)
-    areas = sorted(_classed(truth.regions), key=lambda shape: shape.geometry.area)
+    areas = sorted(_classed(truth.regions) + truth.outlines, key=lambda shape: shape.geometry.area)
     if areas and len(nuclei):
         area, row = shapely.STRtree(shapely.points(xy)).query(
             [a.geometry for a in areas], "intersects"

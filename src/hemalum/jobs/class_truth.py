@@ -134,7 +134,7 @@ class ClassTruth:
             return 0
         labels = self.read(Box(0, 0, *tissue.ink.shape[::-1]), tissue.downsample)
         drawn = (labels != UNLABELED) & (labels != self._outside) & (tissue.ink | tissue.mask)
-        return np.count_nonzero(drawn & tissue.ink) / max(1, np.count_nonzero(drawn))
+        return float(tissue.ink[drawn].mean()) if drawn.any() else 0
 
     def tiles(self, size: int, downsample: float = 1.0) -> dict[int, list[Box]]:
         """For each class, the squares of a grid that may hold some of it, in raster order."""

@@ -9,7 +9,7 @@ from hemalum.arrays import Array, Box, Mask
 from hemalum.errors import HemalumError
 from hemalum.formats.annotations.read import class_key
 from hemalum.formats.datasets import Sample
-from hemalum.jobs.cell_truth import mark_types, read_cell_truth, true_types
+from hemalum.jobs.cell_truth import mark_types, true_types
 from hemalum.jobs.detection import Detector
 from hemalum.jobs.job import Picture, Row, Run
 from hemalum.jobs.nucleus_truth import TILE, Marks, NucleusTruth, centers, detect_around
@@ -29,7 +29,7 @@ from hemalum.slides.tiles import grid
 
 def judge_nuclei(sample: Sample, view: View, run: Run, model: NucleusModel) -> Verdict:
     truth = NucleusTruth(sample, view.slide)
-    if truth.background and not truth.plane:
+    if truth.background and not (truth.plane or truth.points):
         _, nuclei = detect_around(view.slide, model, run, truth.stroked)
         return _judge_strokes(truth, nuclei, view.slide.bounds())
     detector, nuclei = detect_around(view.slide, model, run, truth.extent)
@@ -44,6 +44,8 @@ def judge_nuclei(sample: Sample, view: View, run: Run, model: NucleusModel) -> V
         figures = {name: getattr(scores, name) for name in ("dice", "f1", "pq", "aji")}
     nuclei = nuclei.select(truth.covers(centers(nuclei)))
     marked = truth.has_objects or bool(sample.points or truth.points)
+    if not marked and sample.percent_positive is None:
+        raise HemalumError(f"{sample.labels[0]}: marks no single nuclei")
     verdict = _judge_marks(sample, detector, truth.marks if marked else None, nuclei)
     verdict.figures = figures | verdict.figures
     if marked:
@@ -61,7 +63,7 @@ def judge_cell_types(
     counted: Sequence[str],
 ) -> Verdict:
     """`counted` are the types that `--within` this model would count."""
-    truth = read_cell_truth(sample, view.slide)
+    truth = NucleusTruth(sample, view.slide)
     detector, nuclei = detect_around(view.slide, finder, run, truth.extent)
     standard = cell_standard(Nuclei.concatenate(detector.sample), detector.mpp)
     found = np.array(model.classes, object)[model.classify(nuclei, detector.mpp, standard)]
@@ -108,6 +110,10 @@ def _judge_marks(
         figures["true_nuclei"] = len(marks.xy)
         if marks.called.any():
             true_percent = _percent(marks.positive[marks.called])
+            verdict.notes += [
+                f"Marks of the class {name!r} are left out of the true percent positive."
+                for name in sorted(set(marks.classes[~marks.called]))
+            ]
         verdict.pictures = [point_picture(detector.survey.slide, marks.xy, nuclei, (true, found))]
     else:
         picture = point_picture(detector.survey.slide, np.zeros((0, 2)), nuclei, (true, found))

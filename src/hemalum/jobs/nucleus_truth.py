@@ -63,7 +63,7 @@ def stain_of(name: str) -> bool | None:
 class NucleusTruth:
     """What is known of one image's nuclei, in full-resolution pixels."""
 
-    def __init__(self, sample: Sample, slide: Slide, *, class_column: str = "class") -> None:
+    def __init__(self, sample: Sample, slide: Slide) -> None:
         self._slide, self._mpp = slide, slide.mpp or NOMINAL_MPP
         self.notes: list[str] = []
         self.plane = self._open_mask(sample) if sample.mask else None
@@ -71,7 +71,7 @@ class NucleusTruth:
             shape
             for path in (sample.points, sample.annotations)
             if path
-            for shape in annotations_on(slide, path, class_column=class_column)
+            for shape in annotations_on(slide, path)
         ]
         self._frames = [s.geometry for s in shapes if class_key(s.class_name) == FRAME]
         self._hidden = [
@@ -83,7 +83,7 @@ class NucleusTruth:
         self.points, self.strokes, areas = (
             [s for s in shapes if s.dimensions == n] for n in range(3)
         )
-        small = [s.detection or s.geometry.area * self._mpp**2 <= MAX_NUCLEUS for s in areas]
+        small = [self._is_one_nucleus(shape) for shape in areas]
         #: Outlines of single nuclei, and outlines around many.
         self.outlines = [shape for shape, single in zip(areas, small, strict=True) if single]
         self.regions = [shape for shape, single in zip(areas, small, strict=True) if not single]
@@ -98,12 +98,7 @@ class NucleusTruth:
         """Scribbles on nuclei. Beside strokes of background, outlines are brush strokes too."""
         if not self.background:
             return self.strokes
-        wide = [
-            shape
-            for shape in self.regions
-            if stain_of(shape.class_name) is not None
-            or class_key(shape.class_name).startswith("nucle")
-        ]
+        wide = [shape for shape in self.regions if _names_nuclei(shape)]
         return self.strokes + self.outlines + wide
 
     @cached_property
@@ -133,7 +128,7 @@ class NucleusTruth:
 
     def covers(self, xy: Array) -> Mask:
         """Which points lie in the image and in `extent`."""
-        inside = ((xy >= 0) & (xy <= (self._slide.width, self._slide.height))).all(axis=1)
+        inside: Mask = ((xy >= 0) & (xy <= (self._slide.width, self._slide.height))).all(axis=1)
         return inside if self.extent is None else inside & shapely.intersects_xy(self.extent, xy)
 
     def tiles(self, size: int = TILE) -> list[Box]:
@@ -162,6 +157,11 @@ class NucleusTruth:
             marks = marks_of([s._replace(geometry=s.geometry.centroid) for s in self.outlines])
         return marks.select(self.covers(marks.xy))
 
+    def _is_one_nucleus(self, shape: Annotation) -> bool:
+        # Where points mark the nuclei, a small shape of Tumor is a dab of the brush.
+        named = not self.points or not shape.class_name or _names_nuclei(shape)
+        return shape.detection or (named and shape.geometry.area * self._mpp**2 <= MAX_NUCLEUS)
+
     def _centroids(self) -> Array:
         rows = np.concatenate([np.zeros((0, 4)), *self._sums()])
         _, index = np.unique(rows[:, 0], return_inverse=True)
@@ -187,6 +187,10 @@ class NucleusTruth:
                 self.notes.append("The mask is black and white, so each blob is one nucleus.")
                 return LabelPlane.of(blobs)
         return plane
+
+
+def _names_nuclei(shape: Annotation) -> bool:
+    return stain_of(shape.class_name) is not None or class_key(shape.class_name).startswith("nucle")
 
 
 def marks_of(points: list[Annotation]) -> Marks:

@@ -13,10 +13,12 @@ import shapely
 
 from hemalum.arrays import Array, Box
 from hemalum.errors import UsageError
+from hemalum.formats.masks import class_name
 from hemalum.formats.models import load_model
 from hemalum.formats.qupath import PathClass, annotation_features, geojson_writer
 from hemalum.formats.tables import write_table
 from hemalum.jobs.areas import Painter, PixelClass, paint_classes
+from hemalum.jobs.class_truth import OTHER
 from hemalum.jobs.job import Outcome, Row, Run, Task, describe_model
 from hemalum.jobs.labels import LazyLabels, label_image
 from hemalum.jobs.pictures import Ink, png
@@ -91,11 +93,13 @@ class Regions:
         self._outcome = paint_classes(self._painter, self._run, folder / "regions.ome.tif")
         write_table(folder / "classes.csv", [{"id": n, "name": c} for n, c in self.classes.items()])
         with geojson_writer(folder / "regions.geojson") as write:
-            for _, name, color in self._painter.classes:
+            for number, name, color in self._painter.classes:
+                if number == 0 and name in (OTHER, class_name(0, {})):
+                    continue  # all the rest is no region, and QuPath is slow to draw it
                 write(
                     annotation_features(
                         (area, PathClass(name, color), "", {"area_um2": self._microns(area)})
-                        for area in self.outlines[name]
+                        for area in self._trace(number)
                     )
                 )
 

@@ -63,6 +63,11 @@ def stage(run: Run, start: float, end: float) -> Run:
     return Run(run.workers, lambda share, area: report(start + share * (end - start), area))
 
 
+def tile_side(side: int, tiles: int, images: int) -> int:
+    """`side`, or less where there are more images than `tiles`, since each gives at least one."""
+    return max(192, int(side * min(1, tiles / images) ** 0.5) // 32 * 32)
+
+
 def spread(items: Sequence[T], count: int) -> list[T]:
     """At most `count` items, from the middles of equal shares."""
     places = np.unique(((np.arange(count) + 0.5) * len(items) / count).astype(int))

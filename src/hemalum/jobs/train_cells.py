@@ -9,7 +9,7 @@ import shapely
 from hemalum.arrays import Array
 from hemalum.formats.annotations.read import class_key
 from hemalum.formats.datasets import Dataset, Sample
-from hemalum.jobs.cell_truth import read_cell_truth, true_types
+from hemalum.jobs.cell_truth import true_types
 from hemalum.jobs.class_truth import OTHER
 from hemalum.jobs.job import Run
 from hemalum.jobs.nuclei import DEFAULT_MODEL, nucleus_model
@@ -36,7 +36,7 @@ class CellTrainer:
         self.notes: list[str] = []
 
     def study(self, sample: Sample, view: View, run: Run) -> Lesson:
-        truth = read_cell_truth(sample, view.slide)
+        truth = NucleusTruth(sample, view.slide)
         extent = self._share_of(truth, view.mpp or NOMINAL_MPP)
         detector, nuclei = detect_around(view.slide, self._nuclei, run, extent)
         standard = cell_standard(Nuclei.concatenate(detector.sample), detector.mpp)

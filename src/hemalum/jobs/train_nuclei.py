@@ -14,7 +14,7 @@ from hemalum.formats.datasets import Dataset, Sample
 from hemalum.jobs.job import Run
 from hemalum.jobs.nucleus_truth import NucleusTruth, marks_of, stain_of
 from hemalum.jobs.region_map import View
-from hemalum.jobs.samples import TooLittle, spread
+from hemalum.jobs.samples import TooLittle, spread, tile_side
 from hemalum.jobs.working_size import MAX_MPP, estimated_mpp
 from hemalum.nuclei.dictionary import WORKING_MPP, DictionaryModel, Example, train_dictionary
 from hemalum.regions.planes import UNLABELED
@@ -49,7 +49,8 @@ class NucleusTrainer:
         strokes = truth.nucleus_strokes
         shapes = truth.points + truth.outlines + strokes
         names = sorted({_class_of(shape) for shape in shapes} | {""})
-        boxes = _labeled_tiles(truth, shapes, slide.bounds(downsample), downsample)
+        side = tile_side(TILE, TILES, len(self._dataset.samples))
+        boxes = _labeled_tiles(truth, shapes, grid(slide.bounds(downsample), side), downsample)
 
         def draw(box: Box) -> Example:
             rgb, tissue = read_patch(slide, view.tissue, box, downsample)
@@ -90,7 +91,7 @@ def _class_of(shape: Annotation) -> str:
 
 
 def _labeled_tiles(
-    truth: NucleusTruth, shapes: list[Annotation], bounds: Box, downsample: float
+    truth: NucleusTruth, shapes: list[Annotation], boxes: list[Box], downsample: float
 ) -> list[Box]:
     if truth.plane:
         drawn = [
@@ -99,7 +100,7 @@ def _labeled_tiles(
         ]
     else:
         drawn = [shape.geometry for shape in shapes + truth.background]
-    near = boxes_meeting(grid(bounds, TILE), drawn, downsample)
+    near = boxes_meeting(boxes, drawn, downsample)
     # A sliver at the edge has too little tissue to standardize its color on.
     largest = max((box.width * box.height for box in near), default=0)
     return [box for box in near if truth.background or box.width * box.height > largest / 8]
@@ -146,7 +147,7 @@ def _around_points(x: Array, y: Array, classes: Array, complete: Array) -> Array
     distance, nearest = cv2.distanceTransformWithLabels(
         free, cv2.DIST_L2, 5, labelType=cv2.DIST_LABEL_PIXEL
     )
-    distance *= WORKING_MPP
+    distance, nearest = distance * WORKING_MPP, nearest.astype(np.intp)
     between = cv2.morphologyEx(nearest.astype(np.float32), cv2.MORPH_GRADIENT, np.ones((2, 2))) > 0
     scribbles[complete & ((distance > CLEAR) | (between & (distance > 1.5 * CORE)))] = 0
     class_of = np.zeros(nearest.max() + 1, np.uint8)

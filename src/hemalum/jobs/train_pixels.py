@@ -15,7 +15,7 @@ from hemalum.formats.masks import class_name
 from hemalum.jobs.class_truth import ClassTruth, Legend, read_legend
 from hemalum.jobs.job import Run
 from hemalum.jobs.region_map import ALIGN, View
-from hemalum.jobs.samples import TooLittle, spread
+from hemalum.jobs.samples import TooLittle, spread, tile_side
 from hemalum.regions import context, dictionary
 from hemalum.regions.model import RegionModel
 from hemalum.regions.planes import UNLABELED
@@ -61,8 +61,9 @@ class RegionTrainer:
         any_stain = truth.share_on_ink() > ON_INK
         if any_stain:
             truth.view = view = view.any_stain
-        boxes = _chosen(truth.tiles(TILE, downsample), len(self._dataset.samples))
-        rows = ROWS // (context.VARIANTS * len(self._dataset.samples) * max(1, len(boxes))) + 1
+        images = len(self._dataset.samples)
+        boxes = _chosen(truth.tiles(tile_side(TILE, TILES, images), downsample), images)
+        rows = ROWS // (images * max(1, len(boxes))) + 1
         view.standard(downsample)
 
         def draw(box: Box) -> tuple[Array, Array] | None:
@@ -113,7 +114,7 @@ class ComponentTrainer:
         view = view.any_stain
         truth, slide = ClassTruth(sample, view, self._legend), view.slide
         # A reference needs its slide's whole range of color, so unlabeled pixels are kept too.
-        side = 2 * TILE if len(self._dataset.samples) <= TILES else TILE
+        side = tile_side(2 * TILE, TILES, len(self._dataset.samples))
         boxes = _chosen(truth.tiles(side), max(8, len(self._dataset.samples)))
         pairs = list(run.map(lambda box: (slide.read(box), truth.read(box)), boxes))
         self._glass[sample.name] = view.tissue.glass

@@ -1,15 +1,16 @@
 """Agreement between two labelings, pixel by pixel. A figure that does not exist is NaN."""
 
 import math
+from typing import SupportsFloat
 
 import numpy as np
 
 from hemalum.arrays import Array
 
 
-def ratio(part: float, whole: float) -> float:
+def ratio(part: SupportsFloat, whole: SupportsFloat) -> float:
     """`part / whole`, or NaN where there is no whole."""
-    return float(part / whole) if whole else math.nan
+    return float(part) / float(whole) if whole else math.nan
 
 
 def dice(truth: Array, found: Array) -> float:

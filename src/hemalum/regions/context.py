@@ -16,7 +16,8 @@ from hemalum.regions.planes import UNLABELED
 from hemalum.regions.standard import variants
 
 WORKING_MPP = 1.0
-VARIANTS = 5
+VARIANTS = 9  # with fewer, a model of two slides depends on its luck
+SCRIBBLE_VARIANTS = 5  # someone who scribbles waits for the result
 
 
 @dataclass(frozen=True)
@@ -50,7 +51,7 @@ class ContextModel(RegionModel):
 def sample_context(image: Array, labels: Array, *, rows: int, seed: int) -> tuple[Array, Array]:
     """Features and labels of labeled pixels, from a standardized image and random variants of it.
 
-    `rows` is how many to draw from each variant of a fully labeled image. A class that has few
+    `rows` is about how many to draw from all variants together. A class that has few
     pixels gets more than its share, so that a short scribble still counts.
     """
     rng = np.random.default_rng(seed)
@@ -58,9 +59,12 @@ def sample_context(image: Array, labels: Array, *, rows: int, seed: int) -> tupl
     spots = np.flatnonzero(labels != UNLABELED)
     found = labels.ravel()[spots]
     by_class = [spots[found == number] for number in np.unique(found)]
-    counts = [min(len(s), math.ceil(rows * max(len(s) / len(spots), 0.1))) for s in by_class]
+    count = VARIANTS if len(spots) > labels.size / 4 else SCRIBBLE_VARIANTS
+    counts = [
+        min(len(s), math.ceil(rows / count * max(len(s) / len(spots), 0.1))) for s in by_class
+    ]
     drawn, numbers = [np.zeros((0, features.COUNT), np.float32)], [found[:0]]
-    for variant in variants(image, VARIANTS, rng) if len(spots) else ():
+    for variant in variants(image, count, rng) if len(spots) else ():
         planes = context_features(variant)
         chosen = np.concatenate([rng.choice(s, n) for s, n in zip(by_class, counts, strict=True)])
         y, x = np.divmod(chosen, labels.shape[1])

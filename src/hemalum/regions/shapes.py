@@ -1,7 +1,7 @@
 """From outlines to pixels and back. A pixel belongs to the outline that holds its center."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 import cv2
 import numpy as np
@@ -9,6 +9,9 @@ import shapely
 from shapely import Geometry
 
 from hemalum.arrays import Array, Box, Mask
+
+# Checking and drawing an area takes time that grows with its holes times its vertices.
+MAX_OUTLINE = 20_000
 
 
 def footprint(box: Box, downsample: float = 1.0) -> Geometry:
@@ -76,26 +79,47 @@ def trace(mask: Mask, downsample: float = 1.0) -> list[Geometry]:
     """A mask's connected regions as valid areas with holes, in full-resolution pixels.
 
     Outlines follow the pixels' edges to within three quarters of a pixel. A gap one pixel wide
-    closes.
+    closes. A region whose outline is longer than `MAX_OUTLINE` pixels is cut into several.
     """
+    areas = []
+    for outer, *holes in _outlines(mask, 0, 0):
+        area = shapely.Polygon(outer * downsample, [hole * downsample for hole in holes])
+        if not area.is_valid:
+            area = shapely.make_valid(area, method="structure", keep_collapsed=False)
+        areas.append(area.simplify(0.75 * downsample))
+    return areas
+
+
+def _outlines(mask: Mask, left: int, top: int) -> Iterator[list[Array]]:
+    """Each region's outer ring and then its holes, for a mask whose corner is at `left`, `top`."""
     # The corners of the mask's pixels form an image whose contours run along the pixels' edges.
     corners = cv2.copyMakeBorder(mask.view(np.uint8), 0, 1, 0, 1, cv2.BORDER_CONSTANT)
     corners = cv2.dilate(corners, np.ones((2, 2), np.uint8), dst=corners, anchor=(1, 1))
     contours, hierarchy = cv2.findContours(corners, cv2.RETR_CCOMP, cv2.CHAIN_APPROX_NONE)
-    rings: dict[int, list[Array]] = {}
+    del corners
+    regions: dict[int, list[Array]] = {}
     for index, contour in enumerate(contours):
         parent = hierarchy[0, index, 3]
-        group = rings.setdefault(index if parent < 0 else parent, [])
-        group.insert(0 if parent < 0 else len(group), _squared(contour[:, 0]) * downsample)
-    areas = (shapely.Polygon(outer, holes) for outer, *holes in rings.values())
-    valid = (shapely.make_valid(a, method="structure", keep_collapsed=False) for a in areas)
-    return [area.simplify(0.75 * downsample) for area in valid if not area.is_empty]
+        rings = regions.setdefault(index if parent < 0 else parent, [])
+        rings.insert(0 if parent < 0 else len(rings), contour[:, 0])
+    for rings in regions.values():
+        if sum(map(len, rings)) <= MAX_OUTLINE:
+            yield [_squared(ring) + np.array([left, top]) for ring in rings]
+            continue
+        x, y, width, height = cv2.boundingRect(rings[0])
+        own = cv2.fillPoly(np.zeros((height, width), np.uint8), rings, 1, offset=(-x, -y))
+        region = own.view(bool)[:-1, :-1]
+        region &= mask[y : y + height - 1, x : x + width - 1]
+        dx, dy = (width // 2, 0) if width > height else (0, height // 2)
+        yield from _outlines(region[: dy or None, : dx or None], left + x, top + y)
+        yield from _outlines(region[dy:, dx:], left + x + dx, top + y + dy)
 
 
 def _squared(contour: Array) -> Array:
-    """Put back the concave corners that a contour's diagonal steps cut off."""
-    dx, dy = (np.roll(contour, -1, axis=0) - contour).T
+    """A contour's corners, with the concave ones that its diagonal steps cut off."""
+    dx, dy = np.diff(contour, axis=0, append=contour[:1]).T
     diagonal = np.flatnonzero(dx * dy)
     across = (dx * dy)[diagonal] > 0
     detour = np.column_stack([dx[diagonal] * across, dy[diagonal] * ~across])
-    return np.insert(contour, diagonal + 1, contour[diagonal] + detour, axis=0)
+    ring = np.insert(contour, diagonal + 1, contour[diagonal] + detour, axis=0)
+    return ring[np.diff(ring, 2, axis=0, prepend=ring[-1:], append=ring[:1]).any(axis=1)]

@@ -21,6 +21,7 @@ from hemalum.slides.reader import Slide
 MAX_BYTES = 256 * 2**20
 SUFFIXES = (".geojson", ".json", ".xml", ".roi", ".zip", ".csv", ".tsv")
 
+_CLASS_COLUMNS = ("class", "classification", "label", "type")
 _DAMAGE = (
     *(ValueError, LookupError, TypeError, AttributeError, RuntimeError, OverflowError, EOFError),
     *(ElementTree.ParseError, zipfile.BadZipFile, zlib.error, struct.error),
@@ -29,7 +30,7 @@ _DAMAGE = (
 
 
 def read_annotations(
-    path: str | os.PathLike[str], *, offset: tuple[int, int] = (0, 0), class_column: str = "class"
+    path: str | os.PathLike[str], *, offset: tuple[int, int] = (0, 0)
 ) -> list[Annotation]:
     """Read QuPath GeoJSON, ImageScope, ASAP or Cell Counter XML, ImageJ ROIs or CSV points.
 
@@ -42,8 +43,6 @@ def read_annotations(
     offset
         Where the scanned area starts in a slide that is cropped to its bounds (`Slide.offset`).
         ASAP counts from the uncropped corner, so its coordinates are moved.
-    class_column
-        The column of a CSV file that holds the classes, if it has that one; otherwise `class`.
     """
     path = Path(path)
     if path.suffix.lower() not in SUFFIXES:
@@ -51,7 +50,7 @@ def read_annotations(
     try:
         if path.stat().st_size > MAX_BYTES:
             raise HemalumError(f"{path}: larger than the limit of {MAX_BYTES >> 20} MB")
-        annotations = _read(path, offset, class_column)
+        annotations = _read(path, offset)
     except HemalumError:
         raise
     except OSError as error:
@@ -63,7 +62,8 @@ def read_annotations(
     return [
         annotation._replace(
             class_name=spellings.setdefault(
-                class_key(annotation.class_name), annotation.class_name.strip()
+                class_key(annotation.class_name),
+                unicodedata.normalize("NFC", annotation.class_name.strip()),
             )
         )
         for annotation in annotations
@@ -71,11 +71,9 @@ def read_annotations(
     ]
 
 
-def annotations_on(
-    slide: Slide, path: str | os.PathLike[str], *, class_column: str = "class"
-) -> list[Annotation]:
+def annotations_on(slide: Slide, path: str | os.PathLike[str]) -> list[Annotation]:
     """A slide's annotations in its own pixels. It is an error if they all miss the image."""
-    annotations = read_annotations(path, offset=slide.offset, class_column=class_column)
+    annotations = read_annotations(path, offset=slide.offset)
     if annotations:
         require_overlap([a.geometry for a in annotations], slide, f"{path}: the annotations")
     return annotations
@@ -95,13 +93,13 @@ def require_overlap(geometries: list[shapely.Geometry], slide: Slide, subject: s
 def class_key(name: str) -> str:
     """What two spellings of one class share: `Tumor`, `tumor ` and `tumour` are the same."""
     key = " ".join(unicodedata.normalize("NFKC", name).casefold().split())
-    return key.replace("tumour", "tumor")
+    return key.rstrip(".").replace("tumour", "tumor")
 
 
-def _read(path: Path, offset: tuple[int, int], class_column: str) -> list[Annotation]:
+def _read(path: Path, offset: tuple[int, int]) -> list[Annotation]:
     suffix = path.suffix.lower()
     if suffix in (".csv", ".tsv"):
-        return _read_points(path, class_column)
+        return _read_points(path)
     data = path.read_bytes()
     if suffix in (".geojson", ".json"):
         return read_geojson(data)
@@ -123,12 +121,14 @@ def _read(path: Path, offset: tuple[int, int], class_column: str) -> list[Annota
     raise ValueError(f"<{root.tag}> is not the XML of ImageScope, ASAP or Cell Counter")
 
 
-def _read_points(path: Path, class_column: str) -> list[Annotation]:
+def _read_points(path: Path) -> list[Annotation]:
     table = read_table(path, "x", "y")
     xy = np.column_stack([table.required_numbers("x"), table.required_numbers("y")])
     rows: dict[str, list[int]] = {}
-    for row, name in enumerate(table.text(class_column if class_column in table else "class")):
-        rows.setdefault(name, []).append(row)
+    column = next((name for name in _CLASS_COLUMNS if name in table), "class")
+    for row, names in enumerate(zip(table.text("cell_type"), table.text(column), strict=True)):
+        # As QuPath writes a class with a type and a stain: "Tumor: Positive".
+        rows.setdefault(": ".join(filter(None, names)), []).append(row)
     annotations = []
     for name, chosen in rows.items():
         if name.endswith("*") and "width" in table:  # a field, given by its top left corner
