@@ -29,8 +29,9 @@ def nuclei_from_map(
     rgb: RGB, found: NucleusMap, model: NucleusModel, glass: Color, keep: Box
 ) -> Nuclei:
     """`detect`, for a tile whose map is already made."""
-    standard_area = model.standard_area / model.mpp**2
-    labels = separate(found.probability, found.weight, standard_area=standard_area)
+    area = model.standard_area / model.mpp**2
+    labels = separate(found.probability, found.weight, standard_area=area, rules=found.rules)
     nuclei = measure(labels, rgb, found, glass, mpp=model.mpp)
     x, y = nuclei.x, nuclei.y
-    return nuclei.select((x >= keep.x) & (x < keep.right) & (y >= keep.y) & (y < keep.bottom))
+    owned = (x >= keep.x) & (x < keep.right) & (y >= keep.y) & (y < keep.bottom)
+    return nuclei.select(owned & (nuclei.probability > found.least_probability))

@@ -4,6 +4,7 @@ from collections.abc import Callable, Sequence
 from typing import NamedTuple, Protocol, TypeAlias
 
 from hemalum.arrays import RGB, Array, Color, Patch
+from hemalum.nuclei.separation import DEFAULT, Rules
 
 
 class NucleusMap(NamedTuple):
@@ -18,11 +19,15 @@ class NucleusMap(NamedTuple):
         nucleus and low along the line between two.
     classes
         float32, height x width x K, the probability of each of the model's classes of nuclei.
+    rules
+        How the separation should read this kind of weight.
     """
 
     probability: Array
     weight: Array
     classes: Array | None = None
+    least_probability: float = 0.0
+    rules: Rules = DEFAULT
 
 
 Mapper: TypeAlias = Callable[[RGB], NucleusMap]

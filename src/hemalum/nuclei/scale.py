@@ -76,7 +76,7 @@ def _nuclei(patches: Sequence[Patch], model: NucleusModel, glass: Color) -> Arra
         if min(tissue.shape) < LEAST_SIDE:
             continue
         pixels += tissue.size
-        probability, weight, _ = mapper(rgb)
+        probability, weight, *_ = mapper(rgb)
         labels = separate(
             probability * tissue, weight, standard_area=model.standard_area / model.mpp**2
         )
