@@ -28,10 +28,10 @@ def read_results(ledger: Ledger) -> list[Record]:
     return records
 
 
-def write_summary(folder: Path, records: Sequence[Record]) -> None:
+def write_summary(folder: Path, records: Sequence[Record], columns: Sequence[str]) -> None:
     """Write `summary.csv`, and `pieces.csv` and `annotations.csv` where there are such rows."""
-    figures = list({name: None for record in records for name in record["figures"]})
-    ours = [*HEAD, *figures]
+    figures = [*_keys([record["figures"] for record in records]), *columns]
+    ours = list(dict.fromkeys([*HEAD, *figures]))
     rows = [
         {key: record.get(key) for key in HEAD}
         | record["figures"]

@@ -99,6 +99,10 @@ def paint_classes(painter: Painter, run: Run, path: Path | None = None) -> Outco
     )
 
 
+def area_columns(classes: Sequence[str]) -> tuple[str, ...]:
+    return tuple(f"{name}_{unit}" for name in classes for unit in ("area_px", "area_mm2", "share"))
+
+
 def _tile(painter: Painter, box: Box, step: int, encode: bool) -> _Tile:
     labels, tissue, selection = painter(box), painter.survey.tissue, painter.survey.selection
     total = _count(labels)

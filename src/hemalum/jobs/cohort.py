@@ -90,7 +90,7 @@ def run_cohort(
                     observer.ended(order.folder.name, None, figures.get("analyzed_area_mm2") or 0)
         ledger.save()
         records = read_results(ledger)
-        write_summary(output, records)
+        write_summary(output, records, job.columns)
         yield Cohort(output, job.command, records, list(entries), failures)
 
 

@@ -88,6 +88,10 @@ class Job(Protocol):
     def beside(self) -> tuple[str, ...]:
         """Endings of the files written beside an input's folder, as `.png` in `DIR/<name>.png`."""
 
+    @property
+    def columns(self) -> tuple[str, ...]:
+        """The figures that the summary has a column for even if every input fails."""
+
     def settings(self) -> Row:
         """Everything but the input that decides the result, as JSON values. A change redoes it.
 

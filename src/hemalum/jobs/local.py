@@ -28,8 +28,9 @@ Finished: TypeAlias = Generator[tuple[Order, Failure | None], None, None]
 
 def run_locally(job: Job, orders: Sequence[Order], cores: int, watch: Watcher) -> Finished:
     """Yield each order as it ends."""
-    if len(orders) == 1:
-        yield orders[0], process(job, orders[0], Run(cores, partial(watch, orders[0])))
+    if len(orders) <= 1:  # a crash can cost no other input
+        for order in orders:
+            yield order, process(job, order, Run(cores, partial(watch, order)))
         return
     lanes = [_Lane(job) for _ in range(min(cores, len(orders)))]
     try:
@@ -44,34 +45,37 @@ def run_locally(job: Job, orders: Sequence[Order], cores: int, watch: Watcher) -
 
 
 class _Lane:
-    """One worker process, started when first needed and again after a crash."""
+    """One worker process. It starts at once, so that all load their libraries side by side."""
 
     def __init__(self, job: Job) -> None:
         self.job = job
-        self.worker: multiprocessing.process.BaseProcess | None = None
+        self.start()
+
+    def start(self) -> None:
+        context = multiprocessing.get_context("spawn")
+        self.pipe, far_end = context.Pipe()
+        self.worker = context.Process(target=_serve, args=(far_end,), daemon=True)
+        # The worker inherits this, so Ctrl-C is the parent's alone even during start-up.
+        interrupt = signal.signal(signal.SIGINT, signal.SIG_IGN)
+        try:
+            self.worker.start()
+        finally:
+            signal.signal(signal.SIGINT, interrupt)
+        far_end.close()
+        self.knows_job = False
 
     def begin(self, order: Order, cores: int, only_small: bool) -> None:
-        if self.worker is None:
-            context = multiprocessing.get_context("spawn")
-            self.pipe, far_end = context.Pipe()
-            self.worker = context.Process(target=_serve, args=(far_end, self.job), daemon=True)
-            # The worker inherits this, so Ctrl-C is the parent's alone even during start-up.
-            interrupt = signal.signal(signal.SIGINT, signal.SIG_IGN)
-            try:
-                self.worker.start()
-            finally:
-                signal.signal(signal.SIGINT, interrupt)
-            far_end.close()
         self.order = order
         with suppress(OSError):  # a dead worker shows when its answer is read
+            if not self.knows_job:
+                self.pipe.send(self.job)
+                self.knows_job = True
             self.pipe.send((order, cores, only_small))
 
     def stop(self) -> None:
-        if self.worker is not None:
-            self.worker.kill()
-            self.worker.join()
-            self.pipe.close()
-            self.worker = None
+        self.worker.kill()
+        self.worker.join()
+        self.pipe.close()
 
 
 def _drain(
@@ -95,6 +99,7 @@ def _drain(
                 message = pipe.recv()
             except (EOFError, OSError):
                 lane.stop()
+                lane.start()
                 message = Failure("its worker process crashed, or was killed for want of memory")
             if isinstance(message, tuple):
                 watch(lane.order, *message)
@@ -106,9 +111,10 @@ def _drain(
                 yield lane.order, message
 
 
-def _serve(pipe: Connection, job: Job) -> None:
+def _serve(pipe: Connection) -> None:
     threading.Thread(target=_die_with_parent, daemon=True).start()
     with suppress(EOFError, OSError):
+        job = pipe.recv()
         while True:
             order, cores, only_small = pipe.recv()
             if only_small and _is_large(order):

@@ -36,6 +36,7 @@ class NormalizeJob:
     reads: tuple[str, ...] = ()
     lossless: bool = False
     command: ClassVar[str] = "normalize"
+    columns: ClassVar[tuple[str, ...]] = ("method", "output")
     beside: ClassVar[tuple[str, ...]] = (".png", ".ome.tif")
 
     @classmethod

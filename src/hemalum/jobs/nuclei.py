@@ -157,6 +157,7 @@ class NucleiJob:
     classes: tuple[str, ...] = ()
     tma: TissueArray | None = None
     labels: bool = False
+    columns: ClassVar[tuple[str, ...]] = ("nuclei",)
     beside: ClassVar[tuple[str, ...]] = ()
 
     @property

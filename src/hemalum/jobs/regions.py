@@ -17,7 +17,7 @@ from hemalum.formats.masks import class_name
 from hemalum.formats.models import load_model
 from hemalum.formats.qupath import PathClass, annotation_features, geojson_writer
 from hemalum.formats.tables import write_table
-from hemalum.jobs.areas import Painter, PixelClass, paint_classes
+from hemalum.jobs.areas import Painter, PixelClass, area_columns, paint_classes
 from hemalum.jobs.class_truth import OTHER
 from hemalum.jobs.job import Outcome, Row, Run, Task, describe_model
 from hemalum.jobs.labels import LazyLabels, label_image
@@ -167,6 +167,10 @@ class RegionsJob:
     tma: TissueArray | None = None
     command: ClassVar[str] = "regions"
     beside: ClassVar[tuple[str, ...]] = ()
+
+    @property
+    def columns(self) -> tuple[str, ...]:
+        return area_columns(self.model.classes)
 
     def settings(self) -> Row:
         model = describe_model(self.model, self.model_name)

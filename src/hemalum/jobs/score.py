@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from dataclasses import asdict, dataclass, field
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 
@@ -210,6 +210,10 @@ def positive_call(detector: Detector, marker: Marker) -> Call:
 @dataclass(frozen=True)
 class ScoreJob(NucleiJob):
     marker: Marker = field(default_factory=Marker)
+    columns: ClassVar[tuple[str, ...]] = (
+        *("nuclei", "counted", "positive", "percent_positive"),
+        *("h_score", "allred", "hotspot_percent"),
+    )
 
     @property
     def command(self) -> str:

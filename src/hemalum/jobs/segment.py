@@ -14,7 +14,7 @@ from hemalum.arrays import Array, Box
 from hemalum.color.segmentation import ComponentModel, fit_components
 from hemalum.errors import HemalumError, UsageError
 from hemalum.formats.models import load_model
-from hemalum.jobs.areas import Painter, PixelClass, paint_classes
+from hemalum.jobs.areas import Painter, PixelClass, area_columns, paint_classes
 from hemalum.jobs.job import Outcome, Row, Run, Task, describe_model
 from hemalum.jobs.labels import LazyLabels, label_image
 from hemalum.jobs.pictures import png
@@ -105,6 +105,10 @@ class SegmentJob:
     tma: TissueArray | None = None
     command: ClassVar[str] = "segment"
     beside: ClassVar[tuple[str, ...]] = ()
+
+    @property
+    def columns(self) -> tuple[str, ...]:
+        return area_columns(self.model.classes)
 
     def settings(self) -> Row:
         model = describe_model(self.model, self.model_name)
