@@ -19,6 +19,8 @@ class NucleusMap(NamedTuple):
         nucleus and low along the line between two.
     classes
         float32, height x width x K, the probability of each of the model's classes of nuclei.
+    least_probability
+        An object whose mean probability is no higher is too doubtful to count.
     rules
         How the separation should read this kind of weight.
     """
