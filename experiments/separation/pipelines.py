@@ -46,7 +46,7 @@ def _published(found: NucleusMap, area: float) -> Array:
 
 
 def _default(found: NucleusMap, area: float) -> Array:
-    return separate(found.probability, found.weight, standard_area=area)
+    return separate(found.probability, found.weight, standard_area=area, rules=found.rules)
 
 
 def _seeded(found: NucleusMap, area: float) -> Array:

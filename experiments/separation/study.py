@@ -90,9 +90,10 @@ def _errors_of(sample: Sample, dictionary: DictionaryModel, bayes: Mapper) -> It
             network if pipeline.source == "network" else dictionary,
         )
         labels = pipeline.labels(found, model.standard_area / WORKING_MPP**2)
-        counts = {"all": point_errors(marks.xy / downsample, labels)}
+        nuclei = measure(labels, patch.rgb, found, glass, mpp=WORKING_MPP)
+        nuclei = nuclei.select(nuclei.probability > found.least_probability)
+        counts = {"all": point_errors(marks.xy / downsample, nuclei.rasterize(box))}
         if marks.called.any():
-            nuclei = measure(labels, patch.rgb, found, glass, mpp=WORKING_MPP)
             call = ModelCall(model.classes.index("positive")) if model.classes else fit_call(nuclei)
             positives = nuclei.select(call(nuclei)).rasterize(box)
             counts["positive"] = point_errors(marks.xy[marks.positive] / downsample, positives)

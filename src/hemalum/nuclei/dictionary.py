@@ -4,6 +4,7 @@ Kårsnäs, Dahl and Larsen, "Learning histopathological patterns", J Pathol Info
 """
 
 import dataclasses
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
@@ -16,7 +17,7 @@ from hemalum.arrays import RGB, Array, Color, Mask, Patch
 from hemalum.errors import HemalumError
 from hemalum.nuclei.contrast import CHANNELS, Contrast, fit_contrast, nearby_peak, standardize
 from hemalum.nuclei.model import Mapper, NucleusMap
-from hemalum.nuclei.separation import THRESHOLD, separate
+from hemalum.nuclei.separation import THRESHOLD, Rules, separate
 from hemalum.patches.dictionary import (
     UNLABELED,
     PatchDictionary,
@@ -29,6 +30,9 @@ STRIDE = 2
 MAX_CLASSES = 16
 AREAS = 4.0, 400.0  # µm²: the range of a standard area
 _USUAL_AREA = 30.0  # µm²
+# The weight dips inside vesicular nuclei, so paths must run on to the background.
+_RULES = Rules(reach=math.inf, shallow=0.25, deep=0.5)
+_LEAST_PEAK = 0.4
 _CALIBRATION_PIXELS = 3_000_000
 _LARGEST_HOLE = 40.0  # µm²
 
@@ -139,9 +143,13 @@ def _map(model: DictionaryModel, contrast: Contrast, rgb: RGB) -> NucleusMap:
 
 
 def _relative(shares: Array) -> Array:
-    """A pale nucleus is less probable throughout, which must not make it smaller."""
+    """Probability as a share of its peak nearby, and none where that peak is low.
+
+    A pale nucleus is less probable throughout, which must not make it smaller.
+    """
     probability = 1 - shares[..., 0]
-    return probability / np.maximum(nearby_peak(probability, (9, 9), (3, 3)), 0.5)
+    peak = nearby_peak(probability, (9, 9), (3, 3))
+    return probability * np.clip((peak - _LEAST_PEAK) * 10 + 0.5, 0, 1) / np.maximum(peak, 0.5)
 
 
 def _map_of(model: DictionaryModel, image: Array) -> NucleusMap:
@@ -151,7 +159,9 @@ def _map_of(model: DictionaryModel, image: Array) -> NucleusMap:
     _fill_holes(probability, _LARGEST_HOLE / model.mpp**2)
     # Overlapping patches blur the faint line between two nuclei; the image still shows it.
     weight = probability * np.clip(cv2.blur(image[..., 1], (3, 3)) * 0.4 + 0.6, 0, 1)
-    return NucleusMap(probability, weight * weight, shares[..., 1:] if model.classes else None)
+    return NucleusMap(
+        probability, weight * weight, shares[..., 1:] if model.classes else None, rules=_RULES
+    )
 
 
 def _fill_holes(probability: Array, largest: float) -> None:
@@ -201,7 +211,7 @@ def _fitted_to_outlines(
         levels.append(level[known | (mask > 0)])
         covered += np.count_nonzero(mask)
     known_levels = np.concatenate(levels)
-    edge = float(np.clip(np.quantile(known_levels, 1 - covered / len(known_levels)), 0.35, 0.6))
+    edge = float(np.clip(np.quantile(known_levels, 1 - covered / len(known_levels)), 0.3, 0.6))
     return _with_area(dataclasses.replace(model, edge=round(edge, 3)), areas)
 
 
@@ -209,10 +219,10 @@ def _fitted_to_scribbles(
     model: DictionaryModel, labels: Sequence[Array], images: Sequence[Array]
 ) -> DictionaryModel:
     """Take the median area of the nuclei that the model finds under the scribbles."""
-    areas = []
+    areas, usual = [], _USUAL_AREA / model.mpp**2
     for label, image in zip(labels, images, strict=True):
         found = _map_of(model, image)
-        nuclei = separate(found.probability, found.weight, standard_area=_USUAL_AREA / model.mpp**2)
+        nuclei = separate(found.probability, found.weight, standard_area=usual, rules=_RULES)
         marked = nuclei[(label != 0) & (label != UNLABELED)]
         areas.append(np.bincount(nuclei.ravel())[np.unique(marked[marked > 0])])
     return _with_area(model, areas)
