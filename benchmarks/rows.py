@@ -4,7 +4,7 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 from benchmarks.runs import Timed, bare_read, help_seconds, on_images, on_slide, peer, stages
-from benchmarks.scale import HUGE, TENTH
+from benchmarks.scale import DOUBLE, HUGE, SLIDE, TENTH
 
 
 class Row(NamedTuple):
@@ -23,6 +23,10 @@ def torchstain() -> float:
     return max(peer("torchstain", method).rate for method in ("Reinhard", "Macenko"))
 
 
+def two_against_one(size: tuple[int, int]) -> float:
+    return on_slide("nuclei", size=size).wall / on_slide("nuclei", workers=2, size=size).wall
+
+
 def huge(command: str) -> Timed:
     return on_slide(command, workers=2, size=HUGE)
 
@@ -35,19 +39,19 @@ ROWS = {
         least=20,
     ),
     "score": Row(
-        "`score`, the same",
+        "`score` on Ki-67, against HistomicsTK",
         lambda: on_slide("score", stain="ki67").rate / histomicstk("ki67").rate,
         "x",
         least=20,
     ),
     "dictionary": Row(
-        "`nuclei --model dictionary`, the same",
+        "`nuclei --model dictionary`, against HistomicsTK",
         lambda: on_slide("nuclei --model dictionary").rate / histomicstk().rate,
         "x",
         least=4,
     ),
     "network": Row(
-        "the network alone, the same",
+        "the network alone, against HistomicsTK",
         lambda: 1 / stages()["network"] / histomicstk().rate,
         "x",
         least=35,
@@ -59,7 +63,7 @@ ROWS = {
         most=1.5,
     ),
     "normalize": Row(
-        "`normalize`, the same",
+        "`normalize`, CPU time, against that read",
         lambda: on_slide("normalize").cpu / bare_read().cpu,
         "x",
         most=3,
@@ -74,10 +78,11 @@ ROWS = {
     ),
     "two-workers": Row(
         "`nuclei`, speed of two workers against one, by wall time",
-        lambda: on_slide("nuclei").wall / on_slide("nuclei", workers=2).wall,
+        lambda: two_against_one(SLIDE),
         "x",
         least=1.8,
     ),
+    "two-workers-44": Row("the same on 44 mm²", lambda: two_against_one(DOUBLE), "x", least=1.8),
     "one-core": Row(
         "`nuclei --workers 1`, CPU time over wall time",
         lambda: on_slide("nuclei").cpu / on_slide("nuclei").wall,

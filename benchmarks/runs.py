@@ -44,11 +44,15 @@ class Timed(NamedTuple):
 LOG: list[Timed] = []
 
 
-@cache
 def on_slide(
     command: str, *, stain: str = "he", workers: int = 1, size: tuple[int, int] = SLIDE
 ) -> Timed:
     """A whole command, file to files."""
+    return _on_slide(command, stain, workers, size)
+
+
+@cache
+def _on_slide(command: str, stain: str, workers: int, size: tuple[int, int]) -> Timed:
     _warm_up(command, stain)
     cost, rows = _hemalum(command, _sample(stain, *size), "--workers", str(workers))
     area = math.prod(size) * FIELD_MM2
