@@ -12,8 +12,10 @@ from hypothesis import strategies as st
 
 from hemalum.arrays import Box
 from hemalum.errors import HemalumError, UsageError
+from hemalum.jobs.detection import TILE
+from hemalum.nuclei.detect import MARGIN
 from hemalum.slides import reader
-from hemalum.slides.layers import level_scale
+from hemalum.slides.layers import Layer, Source, level_scale
 from hemalum.slides.reader import open_slide
 from hemalum.slides.tiles import grid
 from tests.slides.files import picture, whole, write_dicom, write_svs
@@ -127,6 +129,16 @@ def test_a_large_file_without_a_pyramid_is_not_loaded_whole(tmp_path, monkeypatc
     tracemalloc.stop()
     assert np.array_equal(overview[-16:, -16:], whole(picture(512, 512), 32))
     assert peak < 4096 * 4096 * 3 / 4
+
+
+def test_each_strip_is_decoded_once_for_a_row_of_work_tiles(monkeypatch):
+    monkeypatch.setattr("hemalum.slides.layers._TILE_CACHE_BYTES", 0)
+    decoded, strip = [], picture(7000, 64)
+    layer = Layer(7000, 4000, 7000, 64, lambda column, row, shrink: decoded.append(row) or strip)
+    slide = reader.Slide(Source((layer,), "tiff"), None, None)
+    for box in grid(Box(0, 0, 3500, TILE), TILE):
+        slide.read(box.grown(MARGIN), 0.5 / 0.22)
+    assert sorted(decoded) == list(range(len(decoded)))
 
 
 def test_tiled_files_are_slides_and_plain_ones_are_not(slides):

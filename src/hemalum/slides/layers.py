@@ -16,7 +16,7 @@ MAX_PIECE_PIXELS = 250_000_000
 
 _TILE_CACHE_BYTES = 48 << 20
 _STRIP_CACHE_BYTES = 512 << 20
-_STRIP_CACHE_ROWS = 2600  # a row of work tiles with their margins
+_STRIP_CACHE_ROWS = 3800  # a row of work tiles with their margins, at 0.22 µm per pixel
 
 
 @dataclass(frozen=True, eq=False)
