@@ -30,7 +30,7 @@ HUES = np.array([[0.0, 0.3, 0.0], [0.52, 1.0, 0.62]])
 def model_labels(rgb: RGB, nuclei: Mask, glass: Color, *, blood: bool = False) -> Array:
     """Labels 1 to 4 from a nucleus mask: lumen is nearly glass, and blood the reddest eosin."""
     red, green, _ = np.moveaxis(optical_density(rgb, glass), -1, 0)
-    labels = np.where(green < 0.07, LUMEN, EOSINOPHILIC)
+    labels = np.where(green < 0.075, LUMEN, EOSINOPHILIC)
     if blood:
         labels[(green - red > 0.22) & (red < 0.5 * green)] = BLOOD
     return (np.where(nuclei, NUCLEI, labels) + 1).astype(np.uint8)

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
+import cv2
 import numpy as np
 
 from hemalum.arrays import RGB, Array, Mask
@@ -10,11 +11,12 @@ from hemalum.compiled import kernel
 
 ALL_COLORS = 1 << 24
 DIRECT_PIXELS = 1 << 18  # below this, clearing a table costs more than it saves
-BATCH = 1 << 14  # new colors worked out at a time
+BLOCK = 1 << 16  # pixels at a time, so that their keys stay in the cache
+FULL = 255  # a tally is one byte, for the same reason
 
 
 class ColorCounts(NamedTuple):
-    """Distinct colors (uint8, N x 3) in order of first appearance, and the pixels of each."""
+    """Distinct colors (uint8, N x 3) in a fixed order, and the pixels of each."""
 
     colors: RGB
     counts: Array
@@ -33,11 +35,11 @@ def count_colors(rgb: RGB, mask: Mask | None = None, *, bits: int = 8) -> ColorC
     With fewer than 8 `bits` a channel, similar colors count as the one in the middle of their bin.
     """
     pixels = as_pixels(rgb if mask is None else rgb.reshape(-1, 3).compress(mask.ravel(), axis=0))
-    tally = np.zeros(1 << 3 * bits, np.uint32)
-    keys = _count(pixels, bits, tally)
-    bins = np.stack([keys >> 2 * bits, keys >> bits, keys], axis=1) & ((1 << bits) - 1)
-    colors = (bins << 8 - bits) + (1 << 8 - bits) // 2
-    return ColorCounts(colors.astype(np.uint8), tally[keys].astype(np.int64))
+    tally, drop = np.zeros(1 << 3 * bits, np.uint8), 8 - bits
+    noted = np.empty(min(len(pixels), len(tally)) + len(pixels) // FULL + 1, np.uint32)
+    noted = noted[: _tally(pixels, 3 * drop, tally, noted)]
+    noted.sort()
+    return ColorCounts(*_totals(noted, drop, tally))
 
 
 class ColorTable:
@@ -76,83 +78,82 @@ class ColorTable:
 
 
 def look_up(pixels: RGB, entries: Array, function: Callable[[RGB], Array]) -> Array:
-    """Paint N x 3 pixels from `entries`, and fill the entries that are still 0 from `function`."""
+    """Paint N x 3 pixels from `entries`, and fill the entries that are still 0 from `function`.
+
+    A uint8 entry is a label plus one, and a uint32 entry an opaque RGBA color.
+    """
     labels = entries.dtype == np.uint8
-    read, write = (_read_labels, _write_labels) if labels else (_read_colors, _write_colors)
     painted = np.empty(len(pixels) if labels else pixels.shape, np.uint8)
-    missing = np.empty(BATCH, np.int64)
-    done = 0
-    while done < len(pixels):
-        done, count = read(pixels, done, entries, painted, missing)
-        if count:
-            where = missing[:count]
-            write(pixels, where, function(as_pixels(pixels.take(where, axis=0))), entries, painted)
+    for start in range(0, len(pixels), BLOCK):
+        block, out = pixels[start : start + BLOCK], painted[start : start + BLOCK]
+        keys = _keys(block)
+        found = _gather(entries, keys)
+        if len(missing := np.flatnonzero(found == 0)):
+            new = function(as_pixels(block.take(missing, axis=0)))
+            new = new + 1 if labels else cv2.cvtColor(new[None], cv2.COLOR_RGB2RGBA).view(np.uint32)
+            found[missing] = entries[keys[missing]] = new.ravel()
+        if labels:
+            np.subtract(found, 1, out=out)
+        else:
+            cv2.cvtColor(found.view(np.uint8).reshape(1, -1, 4), cv2.COLOR_RGBA2RGB, out[None])
     return painted
 
 
 @kernel
-def _count(pixels: RGB, bits: int, tally: Array) -> Array:
-    # Noting each new color saves a search of the whole tally afterwards.
-    keys = np.empty(min(len(pixels), len(tally)), np.int64)
-    drop, found = 8 - bits, 0
-    for i in range(len(pixels)):
-        red, green, blue = pixels[i, 0] >> drop, pixels[i, 1] >> drop, pixels[i, 2] >> drop
-        key = np.uint32((red << bits | green) << bits | blue)
-        if tally[key] == 0:
-            keys[found] = key
-            found += 1
-        tally[key] += 1
-    return keys[:found]
+def _spread(level: Any) -> Any:
+    """Eight bits with two zeros after each."""
+    level = np.uint32((level | level << 8) & 0x00F00F)
+    level = np.uint32((level | level << 4) & 0x0C30C3)
+    return np.uint32((level | level << 2) & 0x249249)
 
 
 @kernel
-def _key(pixels: RGB, i: Any) -> Any:
-    return np.uint32(pixels[i, 0] << 16 | pixels[i, 1] << 8 | pixels[i, 2])
+def _keys(pixels: RGB) -> Array:
+    """Each color's place in a table: the bits of its channels, interleaved.
+
+    Similar colors then share cache lines, and a key in fewer bits is the start of the full key.
+    """
+    flat, keys = pixels.reshape(-1), np.empty(len(pixels), np.uint32)
+    for i in range(len(keys)):
+        red, green = _spread(np.uint32(flat[3 * i])), _spread(np.uint32(flat[3 * i + 1]))
+        keys[i] = red << 2 | green << 1 | _spread(np.uint32(flat[3 * i + 2]))
+    return keys
 
 
 @kernel
-def _read_labels(
-    pixels: RGB, start: int, entries: Array, painted: Array, missing: Array
-) -> tuple[int, int]:
+def _gather(entries: Array, keys: Array) -> Array:
+    found = np.empty(len(keys), entries.dtype)
+    for i in range(len(keys)):
+        found[i] = entries[keys[i]]
+    return found
+
+
+@kernel
+def _tally(pixels: RGB, shift: int, tally: Array, noted: Array) -> int:
+    """Count from 1 to `FULL` and round again, noting a color's key each time that it starts."""
     count = 0
-    for position in range(start, len(pixels)):
-        i = np.uint64(position)  # unsigned, so that no index is checked for wrapping around
-        entry = entries[_key(pixels, i)]
-        painted[i] = entry - 1
-        if entry == 0:
-            missing[count] = position
-            count += 1
-            if count == len(missing):
-                return position + 1, count
-    return len(pixels), count
+    for start in range(0, len(pixels), BLOCK):
+        for full_key in _keys(pixels[start : start + BLOCK]):
+            key = np.uint32(full_key >> shift)
+            after = 1 if tally[key] == FULL else tally[key] + 1
+            tally[key], noted[np.uint64(count)] = after, key
+            count += after == 1
+    return count
 
 
 @kernel
-def _write_labels(pixels: RGB, where: Array, values: Array, entries: Array, painted: Array) -> None:
-    for n, i in enumerate(where):
-        painted[i] = values[n]
-        entries[_key(pixels, i)] = values[n] + 1
-
-
-@kernel
-def _read_colors(
-    pixels: RGB, start: int, entries: Array, painted: RGB, missing: Array
-) -> tuple[int, int]:
-    count = 0
-    for position in range(start, len(pixels)):
-        i = np.uint64(position)
-        entry = entries[_key(pixels, i)]
-        painted[i, 0], painted[i, 1], painted[i, 2] = entry >> 16, entry >> 8, entry
-        if entry == 0:
-            missing[count] = position
-            count += 1
-            if count == len(missing):
-                return position + 1, count
-    return len(pixels), count
-
-
-@kernel
-def _write_colors(pixels: RGB, where: Array, values: RGB, entries: Array, painted: RGB) -> None:
-    for n, i in enumerate(where):
-        painted[i, 0], painted[i, 1], painted[i, 2] = values[n, 0], values[n, 1], values[n, 2]
-        entries[_key(pixels, i)] = _key(values, n) | ALL_COLORS  # the extra bit says "filled"
+def _totals(noted: Array, drop: int, tally: Array) -> tuple[RGB, Array]:
+    colors, counts = np.empty((len(noted), 3), np.uint8), np.empty(len(noted), np.int64)
+    last = -1
+    for n, key in enumerate(noted):
+        if n and key == noted[n - 1]:
+            counts[last] += FULL
+            continue
+        last += 1
+        counts[last] = tally[key]
+        for c in range(3):
+            level = key >> 2 - c & 0o11111111  # every third bit, then closed up
+            level = (level | level >> 2) & 0x0C30C3
+            level = (level | level >> 4) & 0x00F00F
+            colors[last, c] = ((level | level >> 8) & 255) << drop | (1 << drop) >> 1
+    return colors[: last + 1], counts[: last + 1]

@@ -18,7 +18,7 @@ from hemalum.color.references import UNLABELLED, Reference, refit, vote
 RANKING: Ranking = "common-colors"
 BITS = 6  # finer bins only tell noise apart
 MAX_REFERENCES = 100
-HE_REFITS = 3
+HE_REFITS = 4
 
 
 @dataclass(frozen=True)
