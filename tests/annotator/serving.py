@@ -5,10 +5,8 @@ import subprocess
 import sys
 import threading
 from contextlib import contextmanager
-from functools import cache
 
 import uvicorn
-from PIL import Image
 from starlette.testclient import TestClient
 
 from hemalum.annotator.server import create_app
@@ -17,25 +15,17 @@ from hemalum.formats.dataset_writer import hold_dataset
 from hemalum.formats.models import load_model
 from hemalum.jobs.annotate.bench import Bench
 from hemalum.jobs.inputs import gather_inputs
-from hemalum.scenes.stained import draw_he, draw_ihc
+from tests import commands
 
 RED = [255, 0, 0]
 
 
-@cache
 def ihc():
-    return draw_ihc(size=768, seed=1)
+    return commands.ihc(size=768, seed=1)
 
 
-@cache
 def he():
-    return draw_he(size=512, seed=1)
-
-
-def png(path, rgb):
-    path.parent.mkdir(parents=True, exist_ok=True)
-    Image.fromarray(rgb).save(path, compress_level=1)
-    return path
+    return commands.he(size=512, seed=1)
 
 
 def brush(name, *path, radius=10):

@@ -5,7 +5,8 @@ from starlette.testclient import TestClient
 
 from hemalum.annotator import viewing, working
 from hemalum.annotator.guard import MAX_REQUEST_BYTES
-from tests.annotator.serving import Api, application, brush, ihc, png
+from tests.annotator.serving import Api, application, brush, ihc
+from tests.commands import save
 
 HERE = "http://127.0.0.1:8000"
 
@@ -17,8 +18,8 @@ def folder(tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def guard(folder):
-    png(folder / "unlisted.png", ihc().rgb)
-    with application([png(folder / "a.png", ihc().rgb)], folder / "dataset") as guard:
+    save(folder / "unlisted.png", ihc().rgb)
+    with application([save(folder / "a.png", ihc().rgb)], folder / "dataset") as guard:
         yield guard
 
 

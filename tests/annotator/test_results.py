@@ -12,14 +12,15 @@ from hemalum.errors import UsageError
 from hemalum.formats.label_pyramid import LabelPyramid
 from hemalum.formats.nucleus_index import NucleusIndex
 from hemalum.formats.ome import write_pyramid
-from tests.annotator.serving import api_of, he, ihc, png, run
+from tests.annotator.serving import api_of, he, ihc, run
+from tests.commands import save
 
 
 @pytest.fixture(scope="module")
 def folder(tmp_path_factory):
     folder = tmp_path_factory.mktemp("results")
-    run("score", png(folder / "ihc.png", ihc().rgb), "--mpp", 0.5, "-o", folder / "scored")
-    run("segment", png(folder / "he.png", he().rgb), "--mpp", 0.5, "-o", folder / "segmented")
+    run("score", save(folder / "ihc.png", ihc().rgb), "--mpp", 0.5, "-o", folder / "scored")
+    run("segment", save(folder / "he.png", he().rgb), "--mpp", 0.5, "-o", folder / "segmented")
     return folder
 
 
@@ -46,7 +47,8 @@ def test_every_nucleus_is_served_once_with_its_class_and_measures(folder, tmp_pa
     assert [nuclei["legend"][c][0].lower() for c in classes] == list(table["class"][rows])
     centers = np.array([np.mean(outline, axis=0) for outline in outlines])
     assert np.abs(centers - table[["x", "y"]].to_numpy()[rows]).max() < 4
-    assert (facts["id"], facts["area, µm²"]) == ("8", f"{table.area_um2[7]:.3g}")
+    assert facts["id"] == "8"
+    assert float(facts["area, µm²"]) == pytest.approx(table.area_um2[7], abs=0.1)
     red, _, blue, opacity = dots[(table.y // 2).astype(int), (table.x // 2).astype(int)].T
     assert ((red > blue) == (table["class"] == "positive")).mean() > 0.95
     assert (opacity == 255).all() and dots[0, 0, 3] == 0
@@ -65,15 +67,15 @@ def test_results_follow_a_moved_file_but_not_its_namesake(folder, tmp_path):
     moved = shutil.copy2(folder / "ihc.png", tmp_path)
     with api_of([moved], tmp_path / "dataset", results=[folder / "scored"]) as api:
         assert len(api.get("results").json()) == 1
-    png(tmp_path / "ihc.png", ihc().rgb[::-1])
+    save(tmp_path / "ihc.png", ihc().rgb[::-1])
     with pytest.raises(UsageError, match="no results for these inputs"):
         api_of([moved], tmp_path / "dataset", results=[folder / "scored"]).__enter__()
 
 
 def test_results_of_a_file_that_was_replaced_are_not_shown(tmp_path):
-    image = png(tmp_path / "he.png", he().rgb)
+    image = save(tmp_path / "he.png", he().rgb)
     run("segment", image, "-o", tmp_path / "segmented")
-    png(image, he().rgb[::-1])
+    save(image, he().rgb[::-1])
     with api_of([image], tmp_path / "dataset", results=[tmp_path / "segmented"]) as api:
         (result,) = api.get("results").json()
     assert not result["layers"] and "has changed" in result["headline"]

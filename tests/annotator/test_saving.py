@@ -1,23 +1,26 @@
 import json
 import re
+import socket
 
 import httpx
 import numpy as np
 import pytest
 import shapely
 
+import hemalum
 from hemalum.errors import UsageError
 from hemalum.formats.annotations import read_annotations
 from hemalum.formats.datasets import read_dataset
 from hemalum.formats.ome import write_pyramid
 from hemalum.formats.tables import read_table
 from hemalum.slides.reader import open_slide
-from tests.annotator.serving import Api, api_of, brush, command, dot, ihc, png
+from tests.annotator.serving import Api, api_of, brush, command, dot, ihc, run
+from tests.commands import save
 
 
 @pytest.fixture
 def image(tmp_path):
-    return png(tmp_path / "a.png", ihc().rgb)
+    return save(tmp_path / "a.png", ihc().rgb)
 
 
 @pytest.fixture
@@ -107,7 +110,7 @@ def test_a_damaged_file_is_named_and_left_alone(image, dataset):
 
 
 def test_an_existing_dataset_keeps_its_rows_columns_and_properties(image, dataset):
-    old = png(dataset / "images/old.png", ihc().rgb[::-1])
+    old = save(dataset / "images/old.png", ihc().rgb[::-1])
     (dataset / "index.csv").write_text("\ufeffID;Group;MPP;note\nold;007;0,500;first\n")
     square = shapely.geometry.mapping(shapely.box(300, 300, 400, 400))
     properties = {"classification": {"name": "Tumor"}, "measurements": {"a": 1}, "isLocked": True}
@@ -130,7 +133,7 @@ def test_an_existing_dataset_keeps_its_rows_columns_and_properties(image, datase
 
 
 def test_images_of_a_dataset_with_no_index_stay_in_it(image, dataset):
-    png(dataset / "images/old.png", ihc().rgb[::-1])
+    save(dataset / "images/old.png", ihc().rgb[::-1])
     with api_of([image], dataset) as api:
         api.edit(brush("Tumor", (50, 50)))
     assert [sample.name for sample in read_dataset(dataset).samples] == ["old", "a"]
@@ -149,7 +152,7 @@ def test_another_format_is_converted_and_its_file_is_kept(image, dataset):
 
 
 def test_images_with_one_name_keep_their_own_labels_in_any_order(tmp_path, dataset):
-    images = [png(tmp_path / f"{n}/x.png", np.rot90(ihc().rgb, n)) for n in range(2)]
+    images = [save(tmp_path / f"{n}/x.png", np.rot90(ihc().rgb, n)) for n in range(2)]
     with api_of(images, dataset) as api:
         for index in range(2):
             Api(api.client, index).edit(brush(f"of {index}", (50, 50)))
@@ -158,6 +161,29 @@ def test_images_with_one_name_keep_their_own_labels_in_any_order(tmp_path, datas
         api.edit(brush("of 1", (200, 200)))
     assert [mark["name"] for (mark,) in marks] == ["of 1", "of 0"]
     assert not (dataset / "originals").exists()
+    assert "of 1" in hemalum.score(images[1], mpp=0.5, within=dataset).counted
+
+
+def test_a_dataset_inside_the_folder_of_inputs_adds_no_inputs(tmp_path, dataset):
+    save(tmp_path / "z.png", ihc().rgb)
+    with api_of([tmp_path], dataset) as api:
+        api.edit(brush("Tumor", (50, 50)))
+    save(dataset / "masks/z.png", ihc().components)
+    with api_of([tmp_path], dataset) as api:
+        (image,) = api.client.get("/api/session").json()["images"]
+        assert "has a mask" in api.labels()["notes"][0]
+    assert (image["path"], image["marked"]) == (str(tmp_path / "z.png"), True)
+
+
+def test_a_wrong_call_starts_no_server(image, dataset):
+    with socket.create_server(("127.0.0.1", 0)) as taken:
+        for arguments, cause in (
+            ([image.with_name("missing.png")], "no such file"),
+            ([image, "--results", image.parent], "not the -o folder"),
+            ([image, "--port", taken.getsockname()[1]], "cannot be used"),
+        ):
+            with pytest.raises(UsageError, match=cause):
+                run("annotate", *arguments, "-o", dataset, "--no-browser")
 
 
 def test_a_pixel_size_that_contradicts_the_dataset_is_refused(image, dataset):

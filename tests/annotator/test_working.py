@@ -14,14 +14,15 @@ from hemalum.jobs.annotate import preview
 from hemalum.jobs.annotate.fields import Sight
 from hemalum.metrics.points import point_scores
 from hemalum.slides.reader import open_slide
-from tests.annotator.serving import api_of, brush, he, ihc, png
+from tests.annotator.serving import api_of, brush, he, ihc
+from tests.commands import save
 
 WHOLE = [0, 0, 768, 768, 1]
 
 
 @pytest.fixture
 def api(tmp_path):
-    with api_of([png(tmp_path / "a.png", ihc().rgb)], tmp_path / "dataset") as api:
+    with api_of([save(tmp_path / "a.png", ihc().rgb)], tmp_path / "dataset") as api:
         yield api
 
 
@@ -34,7 +35,7 @@ def test_a_region_scores_as_the_command_does(api):
 
 
 def test_a_region_of_he_is_counted_and_not_scored(tmp_path):
-    with api_of([png(tmp_path / "a.png", he().rgb)], tmp_path / "dataset") as api:
+    with api_of([save(tmp_path / "a.png", he().rgb)], tmp_path / "dataset") as api:
         reply = api.work("score", {"path": [(0, 0), (512, 0), (512, 512)], "marker": "ki67"})
     assert reply["figures"]["nuclei"] > 20
     assert "percent_positive" not in reply["figures"]

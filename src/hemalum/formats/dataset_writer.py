@@ -105,7 +105,8 @@ class DatasetWriter:
             row = next((r for r in rows if _names_image(r["id"], place.name)), None)
             if row is None:
                 rows.append(row := {"id": place.name})
-                if copy:
+                # A copy under another name would no longer be found by its source's.
+                if copy and place.name == stem(image):
                     image = self.folder / "images" / f"{place.name}{image.suffix}"
                     with atomic(image) as partial:
                         shutil.copyfile(place.source, partial)

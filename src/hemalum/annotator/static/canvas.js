@@ -50,6 +50,18 @@ export function addDot(path, [x, y], radius) {
   return path;
 }
 
+/** Left, top, right and bottom. */
+export function boundsOf(points, margin) {
+  let [left, top, right, bottom] = [Infinity, Infinity, -Infinity, -Infinity];
+  for (const [x, y] of points) {
+    left = Math.min(left, x - margin);
+    top = Math.min(top, y - margin);
+    right = Math.max(right, x + margin);
+    bottom = Math.max(bottom, y + margin);
+  }
+  return [left, top, right, bottom];
+}
+
 /** A line on a wider one of another lightness, so that it shows on any tissue. */
 export function cased(context, path, color, width, casing = "#000a") {
   context.strokeStyle = casing;

@@ -58,6 +58,11 @@ on("image", () => {
   for (const mode of modes) mode.preview = null;
 });
 on("panel labels mode image", renderPanel);
+// Nothing is undone out of sight.
+on("edited", () => {
+  const owner = modes.find((mode) => mode.part && mode.part === state.sheet.revisited);
+  if (owner && owner !== state.mode) setMode(owner);
+});
 
 fill($("#dataset"), dataset);
 startTools();

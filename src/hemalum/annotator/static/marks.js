@@ -1,6 +1,6 @@
 // Drawing the saved shapes and points, and finding the one under the pointer.
 
-import { addDot, addLine, cased, dashed, holds } from "./canvas.js";
+import { addDot, addLine, boundsOf, cased, dashed, holds } from "./canvas.js";
 import { css } from "./dom.js";
 import { state } from "./state.js";
 
@@ -23,22 +23,11 @@ function outline(mark) {
   const lines = [[coordinates]].flat(DEPTHS[type]);
   const area = type.endsWith("Polygon");
   const path = new Path2D();
-  const box = [Infinity, Infinity, -Infinity, -Infinity];
   for (const line of lines) {
-    if (!type.endsWith("Point")) addLine(path, line, area);
-    for (const [x, y] of line) {
-      if (type.endsWith("Point")) addDot(path, [x, y], 2);
-      box.splice(
-        0,
-        4,
-        Math.min(box[0], x),
-        Math.min(box[1], y),
-        Math.max(box[2], x),
-        Math.max(box[3], y),
-      );
-    }
+    if (type.endsWith("Point")) for (const point of line) addDot(path, point, 2);
+    else addLine(path, line, area);
   }
-  mark.outline = { path, area, box };
+  mark.outline = { path, area, box: boundsOf(lines.flat(), 2) };
   return mark.outline;
 }
 

@@ -1,13 +1,14 @@
 // The outlines of an earlier run's nuclei, fetched square by square as they come into view.
 
 import { request } from "./api.js";
-import { addLine, cased, holds, redraw } from "./canvas.js";
+import { addLine, boundsOf, cased, holds, redraw } from "./canvas.js";
 import { $, button, facts, fill, heading, row } from "./dom.js";
 import { classPaths, paintOutlines } from "./overlay.js";
 import { state } from "./state.js";
 
 const MAX_MICRONS = 0.8; // for each screen pixel; beyond it, nuclei are dots in tiles
 const KEPT_SQUARES = 300;
+const MAX_PICTURE_SCALE = 1.4; // closer than this, few outlines are in view
 const AT_ONCE = 2;
 const REACH = 40; // pixels from its centroid that an outline is looked for
 
@@ -26,11 +27,11 @@ export class Outlines {
 
   paint(context, seen) {
     const keys = this.suits(seen) ? this.#keys(seen) : [];
+    for (const [key, square] of this.#squares) if (!keys.includes(key)) square.picture = null;
     for (const key of keys) {
       const square = this.#squares.get(key);
-      if (square)
-        paintOutlines(context, square.paths, (index) => this.legend[index][1], seen.scale);
-      else if (this.#loading.size < AT_ONCE) this.#load(key, keys);
+      if (square?.outlines.length) this.#paintSquare(context, square, seen.scale);
+      else if (!square && this.#loading.size < AT_ONCE) this.#load(key, keys);
     }
     if (this.#chosen && !$("#nucleus").hidden)
       cased(context, this.#chosen, "#ff0", 2.5 / seen.scale);
@@ -56,6 +57,25 @@ export class Outlines {
     return false;
   }
 
+  // Thousands of outlines are slow to stroke on every frame, so each square is drawn once a scale.
+  #paintSquare(context, square, scale) {
+    const colorOf = (index) => this.legend[index][1];
+    if (scale > MAX_PICTURE_SCALE) return paintOutlines(context, square.paths, colorOf, scale);
+    const step = 2 ** (Math.ceil(2 * Math.log2(scale)) / 2);
+    const zoom = step * devicePixelRatio;
+    const look = [zoom, state.shown.filled && state.opacity].join();
+    const [left, top, right, bottom] = square.bounds;
+    if (!square.picture || square.look !== look) {
+      const picture = new OffscreenCanvas((right - left) * zoom, (bottom - top) * zoom);
+      const pen = picture.getContext("2d");
+      pen.setTransform(zoom, 0, 0, zoom, -left * zoom, -top * zoom);
+      paintOutlines(pen, square.paths, colorOf, step);
+      Object.assign(square, { picture, look });
+    }
+    const { picture } = square;
+    context.drawImage(picture, left, top, picture.width / zoom, picture.height / zoom);
+  }
+
   #keys({ left, top, right, bottom }) {
     const span = (from, to, size) => {
       const first = Math.floor(Math.max(0, from - REACH) / state.session.cell);
@@ -70,7 +90,11 @@ export class Outlines {
   #load(key, visible = []) {
     const fetchSquare = async () => {
       const square = await request(`${this.path}/outlines/${key}`);
-      this.#squares.set(key, { ...square, paths: classPaths(square) });
+      this.#squares.set(key, {
+        ...square,
+        paths: classPaths(square),
+        bounds: boundsOf(square.outlines.flat(), 12),
+      });
       for (const old of this.#squares.keys()) {
         if (this.#squares.size <= KEPT_SQUARES) break;
         if (old !== key && !visible.includes(old)) this.#squares.delete(old);

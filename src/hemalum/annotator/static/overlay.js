@@ -16,7 +16,7 @@ export function classPaths({ outlines, classes }) {
 }
 
 export function paintOutlines(context, paths, colorOf, scale) {
-  context.lineWidth = Math.min(2, Math.max(1, scale)) / scale;
+  context.lineWidth = Math.min(2, Math.max(1.2, (0.6 * scale) / (state.image.mpp ?? 0.5))) / scale;
   for (const [index, path] of paths) {
     context.strokeStyle = css(colorOf(index));
     context.fillStyle = css(colorOf(index), state.opacity);
@@ -26,7 +26,9 @@ export function paintOutlines(context, paths, colorOf, scale) {
 }
 
 async function unpack(text) {
-  const packed = Uint8Array.from(atob(text), (character) => character.charCodeAt(0));
+  const bytes = atob(text);
+  const packed = new Uint8Array(bytes.length);
+  for (let i = 0; i < bytes.length; i++) packed[i] = bytes.charCodeAt(i);
   const stream = new Blob([packed]).stream().pipeThrough(new DecompressionStream("deflate"));
   return new Uint8Array(await new Response(stream).arrayBuffer());
 }

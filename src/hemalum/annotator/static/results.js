@@ -102,6 +102,7 @@ export function startResults() {
   state.shown.heat = false; // it would hide the tissue
   on("image", load);
   on("shown", render);
+  on("tool", closeMeasures);
   viewer.addHandler("viewport-change", fade);
   $("#opacity").oninput = ({ target }) => {
     state.opacity = target.value / 100;

@@ -12,6 +12,7 @@ class Sheet {
   points = new Map();
   queue = [];
   failure = null;
+  revisited = null; // the part of the labels that the last edit changed, if it was an undo or a redo
   #sending = false;
 
   constructor(image) {
@@ -66,7 +67,7 @@ class Sheet {
     try {
       while (this.queue.length) {
         const reply = await request(this.path, { revision: this.revision, edit: this.queue[0] });
-        this.queue.shift();
+        this.revisited = travels(this.queue.shift()) && this.#partChanged(reply);
         this.image.marked = true;
         this.#take(reply);
       }
@@ -76,6 +77,13 @@ class Sheet {
     }
     this.#sending = false;
     if (!this.failure && state.sheet === this) emit("edited");
+  }
+
+  #partChanged(reply) {
+    const marks = (part) => reply[part].added.length + reply[part].removed.length;
+    const colors = (part) =>
+      JSON.stringify(reply.colors[part]) !== JSON.stringify(this.saved[part]);
+    return ["annotations", "points"].find(marks) ?? ["examples", "clusters"].find(colors);
   }
 
   #take(reply) {

@@ -11,7 +11,7 @@ from itertools import count
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from hemalum.errors import HemalumError
+from hemalum.errors import HemalumError, UsageError
 from hemalum.formats.annotations import read_annotations
 from hemalum.formats.dataset_writer import DatasetWriter, Place
 from hemalum.formats.models import kind_of, save_model
@@ -55,12 +55,10 @@ class Bench:
     ) -> None:
         self.writer, self.model, self.workers = writer, model, workers
         earlier = find_results(results, [item.path for item in inputs])
-        self.entries: dict[str, Entry] = {}
-        for item in inputs:
-            key = hashlib.sha256(os.fsencode(os.path.realpath(item.path))).hexdigest()[:16]
-            if key not in self.entries:
-                place = writer.place(item.path, item.mpp)
-                self.entries[key] = Entry(place, item.problem, earlier.get(item.path, []))
+        self.entries = {
+            key: Entry(place, item.problem, earlier.get(item.path, []))
+            for key, (item, place) in _placed(inputs, writer).items()
+        }
         self._lock = threading.RLock()
         self._images: OrderedDict[str, OpenImage] = OrderedDict()
         self._sheets: dict[str, Sheet] = {}
@@ -156,3 +154,19 @@ class Bench:
             path = next(path for path in paths if not path.exists())
             save_model(model, path)
         return path
+
+
+def _placed(inputs: Sequence[Input], writer: DatasetWriter) -> dict[str, tuple[Input, Place]]:
+    """Each input once, by id. A folder of inputs may hold the dataset's copies and masks."""
+    items: dict[str, Input] = {}
+    for item in inputs:
+        key = hashlib.sha256(os.fsencode(os.path.realpath(item.path))).hexdigest()[:16]
+        if not item.path.is_relative_to(writer.folder / "masks"):
+            items.setdefault(key, item)
+    by_name: dict[str, tuple[str, Place]] = {}
+    for key in sorted(items, key=lambda key: items[key].path.is_relative_to(writer.folder)):
+        place = writer.place(items[key].path, items[key].mpp)
+        by_name.setdefault(place.name, (key, place))
+    if not (places := dict(by_name.values())):
+        raise UsageError("the inputs are the dataset's masks; name its images")
+    return {key: (item, places[key]) for key, item in items.items() if key in places}

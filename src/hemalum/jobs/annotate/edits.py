@@ -256,7 +256,8 @@ def _rounded(area: Geometry) -> Geometry:
     """Only the area of a result, which may also hold lines where outlines touched."""
     parts = shapely.get_parts(area)
     whole = shapely.union_all([_NOTHING, *parts[shapely.get_dimensions(parts) == 2]])
-    return shapely.set_precision(shapely.set_precision(whole, PRECISION), 0)
+    with np.errstate(all="ignore"):  # GEOS divides by the lengths of edges that collapse
+        return shapely.set_precision(shapely.set_precision(whole, PRECISION), 0)
 
 
 def _dots(marks: Marks) -> Marks:

@@ -80,6 +80,7 @@ export function clustersMode() {
 
   const mode = {
     title: "Clusters",
+    part: "clusters",
     tools: ["move", "pick"],
     classes,
     trainingTitle: "3. Make a model for other slides",

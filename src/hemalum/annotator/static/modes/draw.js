@@ -56,14 +56,14 @@ export function drawMode(known) {
     const { pen } = mode.classes;
     const rename = () => edit({ tool: "rename", at, radius, ...pen });
     return row(
-      el("span", { className: "name" }, `Selected: ${mark.name || "no class"}`),
       mark.name !== pen.name && button(`Make it ${pen.name}`, rename, { className: "name" }),
-      button("Delete", () => edit({ tool: "delete", part: "annotations", at, radius })),
+      button("Delete this shape", () => edit({ tool: "delete", part: "annotations", at, radius })),
     );
   }
 
   const mode = {
     title: "Draw",
+    part: "annotations",
     tools: ["move", "brush", "polygon", "rectangle", "eraser"],
     classes: offer(),
     trainingTitle: "3. Train, look, correct",

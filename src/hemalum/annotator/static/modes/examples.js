@@ -68,6 +68,7 @@ export function examplesMode(known) {
 
   const mode = {
     title: "Examples",
+    part: "examples",
     tools: ["move", "pick"],
     classes,
     trainingTitle: "3. Make a model for other slides",

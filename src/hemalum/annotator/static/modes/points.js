@@ -50,6 +50,7 @@ export function pointsMode(known) {
 
   return {
     title: "Points",
+    part: "points",
     tools: ["move", "points", "brush", "eraser"],
     classes,
     trainingTitle: "3. Train, if you wish",

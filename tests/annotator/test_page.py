@@ -1,0 +1,243 @@
+"""The page in Chromium, used as a person would use it."""
+
+import shlex
+from urllib.parse import urlsplit
+
+import numpy as np
+import pandas as pd
+import pytest
+from playwright.sync_api import expect
+from scipy import ndimage
+
+import hemalum
+from benchmarks.chromium import drag, on_screen
+from hemalum.formats.annotations import read_annotations
+from hemalum.scenes.stained import draw_ihc
+from tests.annotator.serving import he, ihc, run, serving
+from tests.commands import save, summary
+from tests.slides.files import write_svs
+
+PATIENCE = 120_000  # ms; the first run compiles kernels
+expect.set_options(timeout=PATIENCE)
+
+
+@pytest.fixture
+def visit(browser):
+    """Open a link in a tab. Any error in a script, or breach of the page's policy, fails."""
+    errors = []
+
+    def open_tab(link):
+        page = context.new_page()
+        page.on("pageerror", lambda error: errors.append(error))
+        page.on(
+            "console", lambda line: "Content Security" in line.text and errors.append(line.text)
+        )
+        page.goto(link)
+        expect(page.locator("#classes")).to_be_visible()
+        return page
+
+    with browser.new_context(viewport={"width": 1100, "height": 700}) as context:
+        context.set_default_timeout(PATIENCE)
+        yield open_tab
+    assert not errors
+
+
+@pytest.fixture
+def dataset(tmp_path):
+    return tmp_path / "dataset"
+
+
+def press(page, name):
+    page.get_by_role("button", name=name, exact=True).click()
+
+
+def saved(page):
+    expect(page.locator("#saved")).to_have_text("✓ Saved")
+
+
+def train_and_save(page):
+    """The arguments of the command that the page suggests, with INPUT still in them."""
+    saved(page)
+    press(page, "Train")
+    expect(page.locator("#training .legend")).to_be_visible()
+    press(page, "Save model")
+    return shlex.split(page.inner_text("#command"))[1:-2]
+
+
+def use(arguments, image, output):
+    run(*(image if word == "INPUT" else word for word in arguments), "--mpp", 0.5, "-o", output)
+    return summary(output)[image.stem]
+
+
+def deepest(mask):
+    y, x = np.unravel_index(
+        ndimage.distance_transform_edt(np.pad(mask, 1))[1:-1, 1:-1].argmax(), mask.shape
+    )
+    return x + 0.5, y + 0.5
+
+
+def classes(path):
+    return [shape.class_name for shape in read_annotations(path)]
+
+
+def test_brush_train_save_and_score_within_the_model(visit, tmp_path, dataset):
+    tumor = draw_ihc(size=512, sheet=True, share=0.6).rgb
+    stroma = np.clip(ndimage.gaussian_filter(tumor, (12, 1, 0)) * 0.4 + (115, 125, 140), 0, 255)
+    slide = tmp_path / "slide.svs"
+    write_svs(slide, np.hstack([tumor, stroma.astype(np.uint8)]), mpp="0.5")
+    with serving([slide], dataset) as link:
+        page = visit(link)
+        assert "token" not in page.url
+        drag(page, (100, 100), (400, 150), (150, 400))
+        page.keyboard.press("2")
+        drag(page, (600, 100), (900, 400))
+        arguments = train_and_save(page)
+
+        shown = page.get_attribute("#training", "data-shown")
+        drag(page, (900, 100), (650, 400))
+        expect(page.locator("#training")).not_to_have_attribute("data-shown", shown)
+
+    stroke = read_annotations(dataset / "annotations/slide.geojson")[0].geometry
+    assert np.reshape(stroke.bounds, (2, 2)).mean(axis=0) == pytest.approx((250, 250), abs=2)
+    assert arguments[:3] == ["score", "INPUT", "--within"]
+    row = use(arguments, slide, tmp_path / "scored")
+    inside = pd.read_csv(tmp_path / "scored/slide/nuclei.csv")
+    assert len(inside) > 0.85 * hemalum.find_nuclei(tumor, mpp=0.5).count
+    assert float(row["analyzed_area_mm2"]) == pytest.approx(0.256**2, rel=0.15)
+    assert (
+        "Tumor"
+        in use(["score", "INPUT", "--within", dataset], slide, tmp_path / "drawn")["counted"]
+    )
+
+
+def test_examples_and_clusters_make_models_that_commands_take(visit, tmp_path, dataset):
+    image, truth = save(tmp_path / "he.png", he().rgb), he().components
+    with serving([image], dataset) as link:
+        page = visit(link)
+        page.get_by_role("tab", name="Examples").click()
+        for number in (1, 2, 3):
+            drag(page, deepest(truth == number))
+            expect(page.locator("#panel input[type=range]")).to_have_count(number)
+        page.get_by_label("Weight of nuclei").fill("1")
+        expect(page.locator("#panel")).to_have_attribute("data-shown", "0.5,1,1")
+        page.keyboard.press("Control+z")
+        expect(page.get_by_label("Weight of nuclei")).to_have_value("0")
+        by_examples = train_and_save(page)
+
+        page.get_by_role("tab", name="Clusters").click()
+        press(page, "Find color clusters")
+        for number, name in {1: "lumen", 3: "stroma", 5: "cytoplasm", 10: "nuclei"}.items():
+            page.get_by_label(f"Cluster {number}", exact=True).select_option(name)
+        by_clusters = train_and_save(page)
+
+    assert use(by_examples, image, tmp_path / "segmented")["status"] == "ok"
+    labels = hemalum.segment(image, model=by_examples[-1]).labels
+    assert (labels == truth)[(truth > 0) & (truth < 4)].mean() > 0.85
+    assert use(by_clusters, image, tmp_path / "normalized")["status"] == "ok"
+
+
+def test_points_start_from_detections_and_teach_cell_types(visit, tmp_path, dataset):
+    image = save(tmp_path / "ihc.png", ihc().rgb)
+    with serving([image], dataset) as link:
+        page = visit(link)
+        page.keyboard.press(".")
+        press(page, "Mark the nuclei here")
+        expect(page.locator("#count")).to_contain_text(
+            f"{hemalum.score(image, mpp=0.5).percent_positive:.1f}%"
+        )
+        found = pd.read_csv(dataset / "points/ihc.csv")
+        first, second = found[["x", "y"]].to_numpy()[[len(found) // 2, -1]]
+        page.mouse.click(*on_screen(page, first)[0], button="right")
+        drag(page, second, (20, 700))
+        page.keyboard.press("3")
+        drag(page, (30, 30))
+        page.keyboard.press("b")
+        drag(page, (200, 300), (560, 300))
+        arguments = train_and_save(page)
+
+    points = pd.read_csv(dataset / "points/ihc.csv")
+    assert len(points) == len(found)
+    assert not ((points.x == first[0]) & (points.y == first[1])).any()
+    assert points[["x", "y"]].to_numpy()[-2:].ravel() == pytest.approx([20, 700, 30, 30], abs=2)
+    assert (points["class"] == "Stroma").sum() > 3
+    assert "classed as Tumor" in use(arguments, image, tmp_path / "scored")["counted"]
+    assert 0.95 < hemalum.evaluate("nuclei", dataset).means["point_f1"] < 1
+
+
+def test_results_are_inspected_and_a_drawn_region_is_scored(visit, tmp_path, dataset):
+    image, other = (
+        save(tmp_path / "ihc.png", ihc().rgb),
+        save(tmp_path / "b.png", ihc().rgb[::4, ::4]),
+    )
+    run("score", image, "--mpp", 0.5, "-o", tmp_path / "scored")
+    nucleus = pd.read_csv(tmp_path / "scored/ihc/nuclei.csv").iloc[100]
+    with serving([image, other], dataset, results=[tmp_path / "scored"]) as link:
+        page = visit(link)
+        expect(page.get_by_role("checkbox", name="Nuclei", exact=True)).to_be_checked()
+        drag(page, (nucleus.x, nucleus.y))
+        expect(page.locator("#nucleus dd").first).to_have_text(str(nucleus.id))
+        expect(page.locator("#nucleus h2")).to_have_text(nucleus["class"].capitalize())
+        page.keyboard.press("d")
+        expect(page.get_by_role("checkbox", name="Nuclei", exact=True)).not_to_be_checked()
+
+        page.get_by_role("tab", name="Score").click()
+        for corner in [(100, 200), (600, 200), (600, 600), (100, 600), (100, 200)]:
+            drag(page, corner)
+        press(page, "Keep this region as Tumor")
+        saved(page)
+        kept = hemalum.score(image, mpp=0.5, within=dataset)
+        expect(page.locator("#score")).to_contain_text(f"{kept.percent_positive:.1f}% positive")
+
+        for name in ("ihc", "b"):  # both fill the view, so only the scale bar tells them apart
+            page.locator("#images").get_by_text(name, exact=True).click()
+            expect(page.locator("#panel select")).to_be_visible()
+            (left, _), (right, _) = on_screen(
+                page, (0, 0), (float(page.inner_text("#scale").split()[0]) / 0.5, 0)
+            )
+            assert page.locator("#scale i").bounding_box()["width"] == pytest.approx(
+                right - left, abs=1
+            )
+
+
+def test_a_second_tab_and_a_stopped_server_lose_no_stroke(visit, tmp_path, dataset):
+    image, path = save(tmp_path / "a.png", ihc().rgb), dataset / "annotations/a.geojson"
+    with serving([image], dataset) as link:
+        first, second = visit(link), visit(link)
+        drag(first, (100, 300))
+        saved(first)
+        second.keyboard.press("2")
+        drag(second, (300, 300))
+        expect(second.get_by_role("alert")).to_contain_text("changed in another tab")
+        assert classes(path) == ["Tumor"]
+        press(second, "Load those, and add mine")
+        saved(second)
+        assert classes(path) == ["Tumor", "Stroma"]
+
+    drag(second, (500, 300))
+    expect(second.locator("#saved")).to_have_text("Not saved")
+    with serving([image], dataset, port=urlsplit(link).port) as link:
+        visit(link)
+        press(second, "Try again")
+        press(second, "Load those, and add mine")
+        saved(second)
+    assert classes(path) == ["Tumor", "Stroma", "Stroma"]
+
+
+def test_markup_in_names_stays_text_through_undo_redo_and_reload(visit, tmp_path, dataset):
+    name, kind = "<img src=x id=made>&amp;", '<b id="made">"Tumor"</b>'
+    with serving([save(tmp_path / f"{name}.png", he().rgb)], dataset) as link:
+        page = visit(link)
+        page.get_by_placeholder("New class").fill(kind)
+        page.keyboard.press("Enter")
+        drag(page, (100, 200), (300, 200))
+        saved(page)
+        page.keyboard.press(".")
+        page.keyboard.press("Control+z")
+        expect(page.get_by_role("tab", selected=True)).to_have_text("Draw")
+        page.keyboard.press("Control+Shift+z")
+        saved(page)
+        page.reload()
+        expect(page.locator("#classes .name").first).to_have_text(kind)
+        expect(page.locator("#images .name")).to_have_text(name)
+        assert page.locator("#made").count() == 0
+    assert classes(dataset / f"annotations/{name}.geojson") == [kind]
