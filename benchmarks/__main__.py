@@ -4,6 +4,7 @@ import argparse
 import os
 import platform
 import re
+import sys
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
@@ -11,6 +12,7 @@ import psutil
 
 from benchmarks.rows import ROWS, STAGES, Row
 from benchmarks.runs import LOG, on_slide, stages
+from benchmarks.timing import RunError
 from hemalum.cli import THREAD_VARIABLES
 
 
@@ -24,8 +26,16 @@ def main() -> None:
     os.environ.update(dict.fromkeys(THREAD_VARIABLES, "1"))  # the peers get one core too
     os.environ.pop("PYTHONDONTWRITEBYTECODE", None)  # an installed package has its bytecode
 
-    targets = [target_line(name, ROWS[name]) for name in chosen if name in ROWS]
-    parts = stage_lines() if "stages" in chosen else []
+    targets, parts, failed = [], [], []
+    for name in chosen:
+        try:
+            if name == "stages":
+                parts = stage_lines()
+            else:
+                targets.append(target_line(name, ROWS[name]))
+        except RunError as error:
+            print(error, file=sys.stderr)
+            failed.append(name)
     print(f"{hardware()}\n")
     print_table(("row", "what", "measured", "target", "met"), targets)
     print_table(
@@ -33,6 +43,8 @@ def main() -> None:
         [(r.what, str(r.cores), *map(figure, (*r[2:], r.rate))) for r in LOG],
     )
     print_table(("stage of `nuclei`", "CPU ms per mm²", "floor", "the floor is"), parts)
+    if failed:
+        sys.exit(f"These rows failed: {', '.join(failed)}")
 
 
 def target_line(name: str, row: Row) -> tuple[str, ...]:

@@ -125,7 +125,7 @@ STAGES = {
     "read": ("reading at 0.5 µm", ("decoding", "bare JPEG decoding at half size")),
     "network": (
         "the network",
-        ("arithmetic", "its multiplications at the rate of a matrix product"),
+        ("arithmetic", "its multiplications at the rate of an 8-bit matrix product"),
     ),
     "separate": ("separating", None),
     "measure": ("measuring and outlining", None),

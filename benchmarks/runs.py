@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from benchmarks.scale import FIELD_MM2, MPP, PEER_FIELDS, SLIDE
-from benchmarks.timing import Cost, measure
+from benchmarks.timing import Cost, RunError, measure
 
 BUILD = Path(__file__).parents[1] / "build"
 HEMALUM = Path(sys.executable).with_name("hemalum")
@@ -59,7 +59,7 @@ def _on_slide(command: str, stain: str, workers: int, size: tuple[int, int]) -> 
     # Skipping tissue would be an easy way to look fast.
     analyzed = float(rows[0].get("analyzed_area_mm2") or area)
     if analyzed < 0.9 * area:
-        raise SystemExit(f"{command} analyzed only {analyzed:.1f} of {area:.1f} mm²")
+        raise RunError(f"{command} analyzed only {analyzed:.1f} of {area:.1f} mm²")
     found = f", {int(rows[0]['nuclei']):,} nuclei" if "nuclei" in rows[0] else ""
     return _logged(f"`{command}`, {STAINS[stain]}{found}", workers, area, cost)
 
@@ -90,9 +90,7 @@ def bare_read() -> Timed:
 
 @cache
 def stages() -> dict[str, float]:
-    # The floor is the processor's own rate, not that of an older one that BLAS is held to.
-    python = ["env", "-u", "OPENBLAS_CORETYPE", sys.executable]
-    cost = measure([*python, "-m", "benchmarks.stages", _sample("he", *SLIDE)])
+    cost = measure([sys.executable, "-m", "benchmarks.stages", _sample("he", *SLIDE)])
     return json.loads(cost.output)
 
 

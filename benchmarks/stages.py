@@ -10,18 +10,18 @@ from pathlib import Path
 from typing import TypeVar
 
 import numpy as np
+import onnx
 import onnxruntime
 import simplejpeg
 import tifffile
 
 from benchmarks.scale import FIELD, MPP, PEER_FIELDS
-from hemalum.arrays import Array, Box, Patch
+from hemalum.arrays import Box, Patch
 from hemalum.color.lookup import count_colors
 from hemalum.color.segmentation import fit_components
 from hemalum.formats.models import load_model
 from hemalum.formats.nucleus_files import NucleusColumns, nucleus_writer
 from hemalum.nuclei.measure import measure
-from hemalum.nuclei.network import input_table, network_input
 from hemalum.nuclei.separation import separate
 from hemalum.slides.reader import Slide, open_slide
 from hemalum.slides.tissue import find_tissue
@@ -54,13 +54,11 @@ def nucleus_stages(slide: Slide, folder: Path) -> dict[str, float]:
     seconds["read"], rgb = timed(lambda: slide.full_resolution_only().read(box, downsample))
     mapper = model.adapt([], tissue.glass)
     seconds["network"], found = timed(lambda: mapper(rgb))
-    planes = network_input(rgb[:256, :256], input_table(tissue.glass))
-    operations = _multiplications(model.graph.tobytes(), planes, folder) * (side / 256) ** 2
-    matrix = np.ones((1024, 1024), np.float32)
-    seconds["arithmetic"] = operations * timed(lambda: matrix @ matrix)[0] / 1024**3
+    operations = _multiplications(model.graph.tobytes(), side, folder)
+    seconds["arithmetic"] = operations / _multiplication_rate()
     area = model.standard_area / model.mpp**2
     seconds["separate"], labels = timed(
-        lambda: separate(found.probability, found.weight, standard_area=area)
+        lambda: separate(found.probability, found.weight, standard_area=area, rules=found.rules)
     )
     seconds["measure"], nuclei = timed(
         lambda: measure(labels, rgb, found, tissue.glass, mpp=model.mpp)
@@ -91,14 +89,14 @@ def _bare_decoding(slide: Slide) -> float:
     return timed(lambda: [simplejpeg.decode_jpeg(tile, min_width=half) for tile in tiles])[0]
 
 
-def _multiplications(graph: bytes, planes: Array, folder: Path) -> int:
+def _multiplications(graph: bytes, side: int, folder: Path) -> int:
     """The multiply-adds of the network's convolutions, from the shapes in a profile of one run."""
     options = onnxruntime.SessionOptions()
     options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
     options.enable_profiling, options.profile_file_prefix = True, str(folder / "profile")
     options.add_session_config_entry("session.disable_prepacking", "1")
     session = onnxruntime.InferenceSession(graph, options, providers=["CPUExecutionProvider"])
-    session.run(None, {"density": planes[None]})
+    session.run(None, {"cells": np.zeros((1, side // 2 + 1, side // 2 + 1, 12), np.uint8)})
     total = 0
     for event in json.loads(Path(session.end_profiling()).read_text()):
         if "Conv" in event["args"].get("op_name", ""):
@@ -108,6 +106,20 @@ def _multiplications(graph: bytes, planes: Array, folder: Path) -> int:
             places = images[0] if "Transpose" in node["op_name"] else images[-1]
             total += math.prod(images[1]) * math.prod(places[2:])
     return total
+
+
+def _multiplication_rate() -> float:
+    """Multiply-adds a second in one large product of 8-bit matrices, which no network can beat."""
+    side = 1024
+    model = onnx.parser.parse_model(
+        '<ir_version: 9, opset_import: ["": 17]>'
+        "product (uint8[N, N] a) => (int32[N, N] c) { c = MatMulInteger(a, b) }"
+    )
+    model.graph.initializer.append(onnx.numpy_helper.from_array(np.ones((side, side), "i1"), "b"))
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = 1
+    session = onnxruntime.InferenceSession(model.SerializeToString(), options)
+    return side**3 / timed(lambda: session.run(None, {"a": np.ones((side, side), np.uint8)}))[0]
 
 
 if __name__ == "__main__":

@@ -13,6 +13,10 @@ from typing import NamedTuple
 import psutil
 
 
+class RunError(Exception):
+    """A run that gives no figure."""
+
+
 class Cost(NamedTuple):
     cpu: float  # seconds
     wall: float  # seconds
@@ -21,7 +25,7 @@ class Cost(NamedTuple):
 
 
 def measure(command: Sequence[str | Path]) -> Cost:
-    """Run a command to its end. A failure stops the benchmark."""
+    """Run a command to its end."""
     with tempfile.TemporaryFile("w+") as output, tempfile.TemporaryFile("w+") as errors:
         start = time.perf_counter()
         process = psutil.Popen(command, stdout=output, stderr=errors, stdin=subprocess.DEVNULL)
@@ -41,9 +45,7 @@ def measure(command: Sequence[str | Path]) -> Cost:
         output.seek(0)
         errors.seek(0)
         if status:
-            raise SystemExit(
-                f"{' '.join(map(str, command))} failed:\n{output.read()}{errors.read()}"
-            )
+            raise RunError(f"{' '.join(map(str, command))} failed:\n{output.read()}{errors.read()}")
         largest = usage.ru_maxrss * (1 if psutil.MACOS else 1024)
         return Cost(
             usage.ru_utime + usage.ru_stime, wall, max(largest, *totals) / 1e9, output.read()
