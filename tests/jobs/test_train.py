@@ -1,3 +1,5 @@
+from unittest.mock import Mock
+
 import numpy as np
 import pytest
 import shapely
@@ -5,7 +7,9 @@ import shapely
 import hemalum
 from hemalum.errors import HemalumError, UsageError
 from hemalum.formats.models import model_hash
+from hemalum.jobs.region_map import View
 from hemalum.metrics.pixels import dice
+from hemalum.regions import context
 from hemalum.scenes.stained import draw_he, draw_ihc
 from hemalum.slides.reader import Slide
 from tests.datasets import nest_dataset, nests, scene_dataset, write_geojson, write_image
@@ -77,6 +81,21 @@ def test_strokes_on_a_slide_read_only_their_surroundings(tmp_path, monkeypatch):
     assert sum(fine) < 0.1 * 4096**2
     assert model.classes == ("Stroma", "Tumor")
     assert tumor_dice(model, 2) > 0.8
+
+
+def test_retraining_on_an_open_slide_redoes_only_the_edited_tile(tmp_path, monkeypatch):
+    image = write_image(tmp_path / "images" / "a.png", np.tile(nests()[0], (1, 4, 1)))
+    strokes = [(shapely.box(110, 110, 140, 130), "Tumor"), (shapely.box(600, 2, 700, 9), "Stroma")]
+    views = {image.resolve(): View(hemalum.open_slide(image, mpp=1))}
+    write_geojson(tmp_path / "annotations" / "a.geojson", *strokes)
+    hemalum.train("regions", tmp_path, views=views)
+    write_geojson(
+        tmp_path / "annotations" / "a.geojson", *strokes, (shapely.box(2, 2, 50, 9), "Stroma")
+    )
+    fresh = hemalum.train("regions", tmp_path, mpp=1).model
+    monkeypatch.setattr(context, "sample_context", drawn := Mock(wraps=context.sample_context))
+    assert model_hash(hemalum.train("regions", tmp_path, views=views).model) == model_hash(fresh)
+    assert drawn.call_count == 1
 
 
 def test_progress_rises_and_can_cancel(tmp_path):

@@ -1,7 +1,8 @@
 """Run a regions model over a slide, tile by tile."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Hashable
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
@@ -28,6 +29,8 @@ class View:
     ) -> None:
         self.slide = slide
         self.mpp = slide.mpp or mpp
+        #: What training last drew from each tile, and from what, so that an edit redoes one tile.
+        self.lessons: dict[tuple[float, Box], tuple[Hashable, Any]] = {}
         self._tissue = tissue
         self._standards: dict[float, Array] = {}
 

@@ -26,6 +26,7 @@ TILE = 512  # working pixels
 TILES = 96  # of a whole dataset, though every image gives at least one for each of its classes
 ON_INK = 0.15  # a larger share of the labels is no slip of the brush: that color is a stain
 ROWS = 120_000  # of features, from a whole dataset
+SCRIBBLE_ROWS = 4096  # from one tile of strokes
 
 
 class Lesson(NamedTuple):
@@ -68,22 +69,34 @@ class RegionTrainer:
 
         def draw(box: Box) -> tuple[Array, Array] | None:
             labels = truth.read_scribbles(box, downsample)
-            if (tight := _around_labels(labels, box)) is None:
-                return None
-            margin = context.ContextModel.margin if self._learner == "context" else 2 * ALIGN
-            image, around = view.standardized(tight, downsample, margin)
-            placed = np.full(image.shape[:2], UNLABELED, np.uint8)
-            placed[tight.relative_to(around).slices] = labels[tight.relative_to(box).slices]
-            if self._learner != "context":
-                return image, placed
             # A sliver at the image's edge must not weigh as much as a whole tile.
-            share = box.width * box.height / max(each.width * each.height for each in boxes)
+            count = rows * labels.size // max(each.width * each.height for each in boxes) + 1
+            if (labels == UNLABELED).mean() > 0.75:
+                # A round number, so that one more stroke elsewhere leaves this tile's as it was.
+                count = min(SCRIBBLE_ROWS, 1 << count.bit_length())
             seed = zlib.crc32(repr((sample.name, tuple(box))).encode(errors="replace"))
-            count = int(rows * share) + 1
-            return context.sample_context(image, placed, rows=count, seed=seed)
+            key = zlib.crc32(labels.tobytes()), count, seed, self._learner
+            known, pair = view.lessons.get((downsample, box), (None, None))
+            if known != key:
+                pair = self._draw(view, labels, box, downsample, count, seed)
+                view.lessons[downsample, box] = key, pair
+            return pair
 
         pairs = [pair for pair in run.map(draw, boxes) if pair]
         return Lesson(sample, _numbers(pairs), pairs, any_stain)
+
+    def _draw(
+        self, view: View, labels: Array, box: Box, downsample: float, rows: int, seed: int
+    ) -> tuple[Array, Array] | None:
+        if (tight := _around_labels(labels, box)) is None:
+            return None
+        margin = context.ContextModel.margin if self._learner == "context" else 2 * ALIGN
+        image, around = view.standardized(tight, downsample, margin)
+        placed = np.full(image.shape[:2], UNLABELED, np.uint8)
+        placed[tight.relative_to(around).slices] = labels[tight.relative_to(box).slices]
+        if self._learner != "context":
+            return image, placed
+        return context.sample_context(image, placed, rows=rows, seed=seed)
 
     def fit(self, lessons: Sequence[Lesson], every: Sequence[Lesson]) -> RegionModel:
         names = _classes(self._dataset, self._legend, lessons, every)

@@ -77,7 +77,7 @@ def fit_context(rows: Array, labels: Array, classes: int, *, groups: int) -> Per
     """Learn from the rows of `sample_context`, which came from `groups` slides or patients."""
     # The fewer slides were seen, the less any one feature can be trusted on the next.
     noise = float(np.clip(1.4 / math.sqrt(groups), 0.3, 0.8))
-    steps = int(np.clip(len(rows) // 40, 400, 2000))
+    steps = int(np.clip(len(rows) // 40, 400, 1200))
     return fit_perceptron(rows, labels, classes, noise=noise, balanced=True, steps=steps)
 
 

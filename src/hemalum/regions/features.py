@@ -6,7 +6,7 @@ import numpy as np
 from hemalum.arrays import Array
 
 CELL = 4  # pixels a side that share one row of features
-COUNT = 106
+COUNT = 130
 _GRAINS = (0.8, 1.6, 3.2)  # pixels: chromatin and fibers, lymphocytes, large nuclei
 _NEIGHBORHOODS = (1, 2.5, 6, 14)  # cells
 _STARTS = (0, 25, 52, 79)  # of the features of each
@@ -31,7 +31,8 @@ def context_features(image: Array) -> Array:
             # How well edges line up: stroma is combed, and tumor is not.
             straight, diagonal, energy = (_blur(plane, sigma) for plane in tensor)
             planes.append(_length(straight, diagonal) / (energy + 1e-3))
-    return np.stack(planes)
+    bins = _color_bins(image)
+    return np.stack(planes + [_blur(plane, sigma) for sigma in (1.5, 5) for plane in bins])
 
 
 def restain(rows: Array, rng: np.random.Generator) -> Array:
@@ -74,6 +75,15 @@ def _local(image: Array) -> tuple[list[Array], list[list[Array]]]:
     return [*local, _pool(np.abs(detail)), _pool(_above(hue, 0.7)), _pool(together)], tensors
 
 
+def _color_bins(image: Array) -> list[Array]:
+    """A soft histogram of each cell's colors, which tells a mixture from an even middle tone."""
+    dark, hue, brown = cv2.split(_pool(image, 2))
+    levels = -dark, 1 - np.abs(dark), 1 - np.abs(dark - 1), dark - 1
+    bluer, browner = (np.clip(0.5 + 0.7 * plane, 0, 1) for plane in (hue, brown))
+    tints = bluer, 1 - bluer, browner
+    return [_pool(level.clip(0, 1) * tint, CELL // 2) for level in levels for tint in tints]
+
+
 def _length(x: Array, y: Array) -> Array:
     # OpenCV's `magnitude` rounds by where its arrays lie in memory, so no two runs would agree.
     return np.sqrt(x * x + y * y)
@@ -88,6 +98,6 @@ def _blur(plane: Array, sigma: float, truncate: float = _TRUNCATE) -> Array:
     return cv2.GaussianBlur(plane, (side, side), sigma, borderType=cv2.BORDER_REFLECT)
 
 
-def _pool(plane: Array) -> Array:
-    size = plane.shape[1] // CELL, plane.shape[0] // CELL
+def _pool(plane: Array, side: int = CELL) -> Array:
+    size = plane.shape[1] // side, plane.shape[0] // side
     return cv2.resize(plane, size, interpolation=cv2.INTER_AREA)
