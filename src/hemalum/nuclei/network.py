@@ -1,22 +1,25 @@
-"""The default model of nuclei: a small convolutional network, run by ONNX Runtime."""
+"""The default model of nuclei: a small 8-bit convolutional network, run by ONNX Runtime."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import lru_cache, partial
 from typing import Any
 
-import cv2
 import numpy as np
 
 from hemalum.arrays import RGB, Array, Color, Patch
 from hemalum.color.density import density_table
+from hemalum.compiled import kernel
 from hemalum.errors import HemalumError
+from hemalum.nuclei.contrast import fit_contrast
 from hemalum.nuclei.model import Mapper, NucleusMap
 
 STRIDE = 8  # The network halves an image three times, so it takes sides in multiples of this.
 MAX_GRAPH_BYTES = 32 * 2**20
 # A graph names a file to read under the key "location", and only a Loop can run without end.
 FORBIDDEN = {b"location": "refers to another file", b"Loop": "holds a loop"}
+# A counterstain paler than this optical density is darkened to it, by at most MAX_GAIN.
+PALEST, MAX_GAIN = 0.11, 2.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -26,58 +29,90 @@ class NetworkModel:
     Attributes
     ----------
     graph
-        The bytes of an ONNX graph, as uint8. It takes `network_input`, 1 x 3 x H x W, and gives
-        the probability and the grey weight, 1 x 2 x H x W.
+        An ONNX graph, as uint8. It works on bytes, in cells of 2 x 2 pixels. Its input `cells`,
+        1 x (H/2 + 1) x (W/2 + 1) x 12, holds the `input_table` levels of the image with a border
+        of one pixel, by row, column and color. Its output `maps`, 1 x H/2 x W/2 x 8, holds the two
+        maps by map, row and column.
+    meaning
+        2 x 256: the probability, and the grey weight, that each output byte stands for.
     mpp
         The pixel size that it works at, in µm.
     standard_area
         The area of a typical nucleus, in µm².
+    least_probability
+        An object whose mean probability is no higher is not a nucleus.
     """
 
     graph: Array
+    meaning: Array
     mpp: float
     standard_area: float
+    least_probability: float
 
     def __post_init__(self) -> None:
         if not (0.1 <= self.mpp <= 2 and 4 <= self.standard_area <= 400):
             raise ValueError("the pixel size or the standard area is out of range")
+        shares = np.append(self.meaning, self.least_probability)
+        if self.meaning.shape != (2, 256) or not (shares.min() >= 0 and shares.max() <= 1):
+            raise ValueError("probabilities and weights must lie from 0 to 1, 256 of each")
         if self.graph.dtype != np.uint8 or self.graph.size > MAX_GRAPH_BYTES:
             raise ValueError(f"the network must be at most {MAX_GRAPH_BYTES >> 20} MB of bytes")
-        _run(_session(self.graph.tobytes()), np.zeros((3, STRIDE, 2 * STRIDE), np.float32))
+        _run(_session(self.graph.tobytes()), np.zeros((STRIDE + 1, STRIDE + 1, 12), np.uint8))
 
     @property
     def classes(self) -> tuple[str, ...]:
         return ()
 
     def adapt(self, patches: Sequence[Patch], glass: Color) -> Mapper:
-        """The map for a slide. Training covered the range of stains, so the glass is enough."""
-        return partial(_map, _session(self.graph.tobytes()), input_table(glass))
+        """The map for a slide. Training covered most stains; only a very pale one is darkened."""
+        contrast = fit_contrast(patches, glass)
+        gain = np.clip(PALEST / max(contrast.ground + contrast.span, 1e-3), 1, MAX_GAIN)
+        return partial(self._map, _session(self.graph.tobytes()), input_table(glass, gain))
+
+    def _map(self, session: Any, table: Array, rgb: RGB) -> NucleusMap:
+        height, width = rgb.shape[:2]
+        rows, columns = ((side + -side % STRIDE) // 2 + 1 for side in (height, width))
+        cells = np.empty((rows, columns, 12), np.uint8)
+        # One compiled form serves writable and read-only images alike.
+        pixels = np.ascontiguousarray(rgb).view()
+        pixels.flags.writeable = False
+        _pack(pixels, table, cells)
+        maps = np.empty((2, height, width), np.float32)
+        _unpack(_run(session, cells), self.meaning.astype(np.float32), maps)
+        return NucleusMap(maps[0], maps[1], least_probability=self.least_probability)
 
 
-def input_table(glass: Color) -> Array:
-    """What the network sees for each 8-bit level: float32, 3 x 256.
+def input_table(glass: Color, gain: float = 1.0) -> Array:
+    """What the network sees for each 8-bit level: uint8, 256 x 3.
 
     Optical density is compressed, so that pale nuclei show and black ones carry no noise.
     """
-    density = np.minimum(density_table(glass).T, 1.6)
-    return np.ascontiguousarray(np.arcsinh(8 * density) / 2 - 0.6, np.float32)
+    density = np.minimum(density_table(glass) * gain, 1.6)
+    return np.round(78 * np.arcsinh(8 * density)).astype(np.uint8)
 
 
-def network_input(rgb: RGB, table: Array) -> Array:
-    """An image through an `input_table`: float32, 3 x H x W."""
-    planes = np.empty((3, *rgb.shape[:2]), np.float32)
-    for levels, row, plane in zip(cv2.split(rgb), table, planes, strict=True):
-        cv2.LUT(levels, row, dst=plane)
-    return planes
-
-
-def _map(session: Any, table: Array, rgb: RGB) -> NucleusMap:
+@kernel
+def _pack(rgb: RGB, table: Array, cells: Array) -> None:
+    """Fill the cells with looked-up levels, repeating the image's edge beyond it."""
     height, width = rgb.shape[:2]
-    below, right = -height % STRIDE, -width % STRIDE
-    if below or right:
-        rgb = cv2.copyMakeBorder(rgb, 0, below, 0, right, cv2.BORDER_REPLICATE)
-    probability, weight = _run(session, network_input(rgb, table))[:, :height, :width]
-    return NucleusMap(np.ascontiguousarray(probability), np.ascontiguousarray(weight))
+    for row in range(cells.shape[0]):
+        upper, lower = rgb[min(max(2 * row - 1, 0), height - 1)], rgb[min(2 * row, height - 1)]
+        for column in range(cells.shape[1]):
+            left, right = min(max(2 * column - 1, 0), width - 1), min(2 * column, width - 1)
+            for color in range(3):
+                cells[row, column, color] = table[upper[left, color], color]
+                cells[row, column, 3 + color] = table[upper[right, color], color]
+                cells[row, column, 6 + color] = table[lower[left, color], color]
+                cells[row, column, 9 + color] = table[lower[right, color], color]
+
+
+@kernel
+def _unpack(cells: Array, meaning: Array, maps: Array) -> None:
+    for plane in range(2):
+        for y in range(maps.shape[1]):
+            source, target, first = cells[y >> 1], maps[plane, y], 4 * plane + 2 * (y & 1)
+            for x in range(len(target)):
+                target[x] = meaning[plane, source[x >> 1, first + (x & 1)]]
 
 
 @lru_cache(maxsize=4)
@@ -100,14 +135,13 @@ def _session(graph: bytes) -> Any:
         raise HemalumError("the network is damaged, or needs a newer ONNX Runtime") from error
 
 
-def _run(session: Any, planes: Array) -> Array:
+def _run(session: Any, cells: Array) -> Array:
     try:
-        (maps,) = session.run(["maps"], {"density": planes[None]})
+        (maps,) = session.run(["maps"], {"cells": cells[None]})
     except Exception as error:
         cause = " ".join(str(error).split())[:200]
         raise HemalumError(f"the network failed to run ({cause})") from error
-    shape = (1, 2, *planes.shape[1:])
-    fits = isinstance(maps, np.ndarray) and maps.shape == shape and maps.dtype == np.float32
-    if not (fits and maps.min() >= 0 and maps.max() <= 1):
-        raise HemalumError("the network does not give two maps, from 0 to 1, of the image's size")
+    shape = (1, cells.shape[0] - 1, cells.shape[1] - 1, 8)
+    if not (isinstance(maps, np.ndarray) and maps.shape == shape and maps.dtype == np.uint8):
+        raise HemalumError("the network does not give two maps of the image's size")
     return maps[0]

@@ -1,0 +1,1 @@
+"""Rebuilds the shipped nucleus network on a CPU: `python -m training.network`."""

@@ -1,0 +1,50 @@
+"""From a trained network to the product's model, and the labels that a model gives."""
+
+from collections.abc import Iterator
+
+import cv2
+import numpy as np
+from scipy.special import expit
+
+from hemalum.arrays import RGB, Array, Box
+from hemalum.nuclei.detect import nuclei_from_map
+from hemalum.nuclei.model import NucleusMap
+from hemalum.nuclei.network import NetworkModel
+from training.network.crops import MPP
+from training.network.export import LOGITS, to_onnx
+from training.network.fields import Labeled, glass_of
+from training.network.unet import UNet
+
+STANDARD_AREA = 36.0  # µm²
+OUTLINE_LOGIT = 0.0  # where the outline runs; higher draws it tighter
+DEPTH_POWER = 1.0  # the grey weight is the depth to this power; higher splits more
+LEAST_PROBABILITY = 0.68
+FIELD_SIDE = 512
+
+
+def to_model(network: UNet, sample: Array) -> NetworkModel:
+    """The product's model, quantized for `sample`: N x H x W x 3 input levels."""
+    graph = np.frombuffer(to_onnx(network, sample), np.uint8)
+    meaning = np.float32([expit(LOGITS - OUTLINE_LOGIT), expit(LOGITS) ** DEPTH_POWER])
+    return NetworkModel(graph, np.asarray(meaning), MPP, STANDARD_AREA, LEAST_PROBABILITY)
+
+
+def model_labeled(model: NetworkModel, mpp: float, rgb: RGB) -> Iterator[Labeled]:
+    """Label a large image by the model's average over eight symmetries, and cut it into fields."""
+    small = cv2.resize(rgb, None, fx=mpp / MPP, fy=mpp / MPP, interpolation=cv2.INTER_AREA)
+    glass = glass_of(small)
+    mapper = model.adapt([], glass)
+    views = []
+    for flip in (1, -1):
+        for turns in range(4):
+            found = mapper(np.rot90(small[::flip], turns))
+            views.append(np.rot90(np.dstack([found.probability, found.weight]), -turns)[::flip])
+    probability, weight = cv2.split(np.mean(views, axis=0))
+    found = NucleusMap(probability, weight, least_probability=model.least_probability)
+    nuclei = nuclei_from_map(small, found, model, glass, Box(0, 0, *small.shape[1::-1]))
+    nuclei = nuclei.moved(0, 0, MPP / mpp)
+    for y in range(0, len(rgb) - FIELD_SIDE + 1, FIELD_SIDE):
+        for x in range(0, rgb.shape[1] - FIELD_SIDE + 1, FIELD_SIDE):
+            box = Box(x, y, FIELD_SIDE, FIELD_SIDE)
+            numbers = np.unique(nuclei.rasterize(box), return_inverse=True)[1]
+            yield Labeled(mpp, np.ascontiguousarray(rgb[box.slices]), numbers)

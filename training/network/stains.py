@@ -1,0 +1,143 @@
+"""Other labs' stains, as optical density: H&E varied, and H&E restained as H-DAB."""
+
+import cv2
+import numpy as np
+from numpy.random import Generator
+
+from hemalum.arrays import Array
+from training.network.crops import Crop, noise, spread
+
+GRAY = np.full((1, 3), 1 / 3, np.float32)
+# Extreme hues (red, green and blue density); a lab's stain lies between them.
+COUNTERSTAIN = np.array([[1.6, 1.0, 0.4], [1.35, 1.3, 0.35], [1.15, 1.1, 0.75]])
+HEMATOXYLIN = np.array([[1.15, 1.25, 0.6], [0.75, 1.45, 0.8]])
+EOSIN = np.array([[0.2, 1.8, 1.0], [0.55, 1.9, 0.55]])
+DAB = np.array([[0.42, 0.98, 1.6], [0.72, 1.0, 1.28]])
+
+
+def hue(rng: Generator, extremes: Array) -> Array:
+    """A stain's color, with a mean density of about 1."""
+    shares = rng.dirichlet(np.full(len(extremes), 0.7))
+    return shares @ extremes * (1 + 0.06 * rng.standard_normal(3))
+
+
+def mix(amounts: list[Array], hues: list[Array]) -> Array:
+    """The density of several stains laid over one another."""
+    return cv2.transform(cv2.merge(amounts), np.column_stack(hues))
+
+
+def each_nucleus(crop: Crop, values: Array) -> Array:
+    """Spread one of `values` (256 of them) over each nucleus and the background nearest it."""
+    return cv2.LUT(crop.nearest.astype(np.uint8), values.astype(np.float32))
+
+
+def faded(rng: Generator, crop: Crop) -> Crop:
+    """Sink some nuclei into their surroundings, as when the section only grazes them."""
+    side = len(crop.rim)
+    near = np.clip(crop.rim / 1.5 + 1.2, 0, 1)
+    stains = np.dstack([crop.density, crop.hematoxylin])
+    around = (1.001 - near)[..., None]
+    behind = cv2.blur(stains * around, (21, 21)) / cv2.blur(around, (21, 21))[..., None]
+    fade = (rng.random(256) < rng.uniform(0.2, 0.7)) * rng.uniform(0.2, 0.7, 256)
+    fade = cv2.GaussianBlur(each_nucleus(crop, fade), (0, 0), 0.7) * near
+    behind *= (1 + rng.uniform(0, 0.25) * noise(rng, side, 0.7))[..., None]
+    stains += (behind - stains) * fade[..., None]
+    return crop._replace(
+        density=cv2.cvtColor(stains, cv2.COLOR_RGBA2RGB), hematoxylin=stains[..., 3]
+    )
+
+
+def hematoxylin_eosin(rng: Generator, crop: Crop) -> Array:
+    """The crop's own colors through a random matrix, or its two stains in new hues."""
+    strength = spread(rng, 0.2, 1.15)
+    lift = rng.uniform(0, 1) ** 0.5
+    if rng.random() < 0.55:
+        floor = crop.floor * lift
+        matrix = np.eye(3) * np.exp(0.12 * rng.standard_normal(3)) + rng.normal(0, 0.07, (3, 3))
+        grayness = rng.uniform(-0.3, 0.35)
+        matrix = matrix @ (np.eye(3) * (1 - grayness) + grayness / 3)
+        matrix *= strength / max(1 - floor[:3].mean(), 0.3)
+        return cv2.transform(crop.density, np.column_stack([matrix, -matrix @ floor[:3]]))
+    gray, nuclear = _planes(crop, lift)
+    eosin = np.maximum(gray - rng.uniform(0.3, 0.9) * nuclear, 0) * spread(rng, 0.3, 1.5)
+    eosin *= 1 - crop.inside * rng.uniform(0, 0.7)
+    eosin += (1 - crop.inside) * np.minimum(gray * 4, 1) * rng.uniform(0, 0.5) * rng.integers(2)
+    nuclear = _chromatin(rng, crop, nuclear ** rng.uniform(1, 1.6))
+    return mix([nuclear, eosin], [hue(rng, HEMATOXYLIN) * strength, hue(rng, EOSIN) * strength])
+
+
+def hematoxylin_dab(rng: Generator, crop: Crop) -> Array:
+    """The crop's texture as a counterstain, and DAB in a random share of its nuclei."""
+    side = len(crop.rim)
+    gray, nuclear = _planes(crop, rng.uniform(0.5, 1))
+    share = rng.random()
+    texture = nuclear * share + gray * (1 - share)
+    counter = _chromatin(rng, crop, np.minimum(texture, 2) ** rng.uniform(0.8, 1.8))
+    strength = spread(rng, 0.035, 0.7)
+
+    positive = rng.random(256) < rng.choice([0, 0.1, 0.3, 0.5, 0.7, 1])
+    level = spread(rng, 0.25, 2.2) * np.exp(rng.normal(0, rng.uniform(0.3, 0.9), 256))
+    edge = crop.rim + rng.uniform(0, 0.6) * noise(rng, side, 1.5) + rng.uniform(-0.5, 0.3)
+    body = np.clip(edge / spread(rng, 0.8, 2.5) + 0.5, 0, 1)
+    grains = noise(rng, side, spread(rng, 0.6, 1.6)) * each_nucleus(
+        crop, rng.uniform(0.1, 0.7, 256)
+    )
+    dab = cv2.exp(grains) * np.clip(texture, 0.2, 1.8) ** rng.uniform(0.3, 1.5)
+    nucleoli = np.clip(noise(rng, side, 1.4) - 0.7, 0, 1) * np.clip(crop.rim - 0.5, 0, 1)
+    spotted = each_nucleus(crop, (rng.random(256) < 0.3) * rng.uniform(0.4, 0.9, 256))
+    dab = dab * (1 - spotted) + 3 * nucleoli * spotted
+    dab *= body * cv2.GaussianBlur(each_nucleus(crop, level * positive), (0, 0), 0.6)
+    if rng.random() < 0.6:
+        halo = cv2.GaussianBlur(np.minimum(dab, 1.5), (0, 0), spread(rng, 1, 4))
+        dab += halo * rng.uniform(0.05, 0.35) * np.minimum(gray + 0.3, 1)
+    dab += _stray_dab(rng, crop, gray, strength)
+    if rng.random() < 0.2:  # specks of precipitate and debris
+        specks = noise(rng, side, spread(rng, 0.7, 1.8)) + 0.6 * noise(rng, side, 8)
+        dab += np.clip(specks - rng.uniform(2.3, 3.2), 0, 0.7) * spread(rng, 0.4, 2.5)
+    # DAB scatters light, so it turns from brown to black as it thickens.
+    soot = np.maximum(dab - 0.6, 0) * rng.uniform(0, 0.6)
+    hues = [hue(rng, COUNTERSTAIN) * strength, hue(rng, DAB), np.array([1.0, 0.6, 0.1])]
+    return mix([counter, dab, soot], hues)
+
+
+def _planes(crop: Crop, lift: float) -> tuple[Array, Array]:
+    """Total density and hematoxylin, with `lift` of their palest values taken away."""
+    gray = cv2.transform(crop.density, GRAY)
+    low, nuclear_low = (min(float(f) * lift, 0.7) for f in (crop.floor[:3].mean(), crop.floor[3]))
+    return (
+        np.maximum(gray - low, 0) / (1 - low),
+        np.maximum(crop.hematoxylin - nuclear_low, 0) / (1 - nuclear_low),
+    )
+
+
+def _chromatin(rng: Generator, crop: Crop, stain: Array) -> Array:
+    """Vary the nuclei one by one: paler, darker, grainy, or vesicular with a rim and nucleoli."""
+    side = len(stain)
+    gain = each_nucleus(crop, np.exp(rng.normal(rng.uniform(-0.03, 0.22), 0.17, 256))) - 1
+    gain += noise(rng, side, spread(rng, 0.5, 1.2)) * rng.uniform(0, 0.22)
+    if rng.random() < 0.4:
+        hollow = each_nucleus(crop, (rng.random(256) < rng.random()) * rng.uniform(0.2, 0.85, 256))
+        rim = crop.rim + 0.3 * noise(rng, side, 2)
+        center = np.clip(rim - rng.uniform(0.8, 1.6), 0, 1)
+        nucleoli = np.clip((noise(rng, side, 1.4) + 2 * crop.depth - 2.2) * 2, 0, 1)
+        gain += hollow * (0.4 + center * (2.5 * nucleoli - 1.4))
+    return stain * np.maximum(1 + gain * crop.inside, 0.1)
+
+
+def _stray_dab(rng: Generator, crop: Crop, gray: Array, counterstain: float) -> Array:
+    """Brown outside the nuclei: a haze, stained cytoplasm, or stained membranes."""
+    side = len(gray)
+    outside = 1 - crop.inside * rng.uniform(0.6, 1)
+    patchy = np.clip(noise(rng, side, 11) * 0.6 + rng.uniform(0, 1), 0, 1.5)
+    kind = rng.random()
+    if kind < 0.4:
+        return np.zeros_like(gray)
+    if kind < 0.82:
+        return gray * patchy * (1 + outside) * (counterstain * spread(rng, 0.05, 0.5))
+    grains = cv2.exp(0.3 * noise(rng, side, 0.7)) * np.minimum(gray * 2, 1)
+    if kind < 0.93:
+        near = np.clip(1.5 + crop.rim / rng.uniform(3, 10), 0, 1)
+        return near * outside * patchy * grains * spread(rng, 0.1, 0.7)
+    border = cv2.morphologyEx(crop.nearest, cv2.MORPH_GRADIENT, np.ones((2, 2), np.uint8)) > 0
+    membrane = cv2.GaussianBlur((border & (crop.rim > -9)).astype(np.float32), (0, 0), 1)
+    return membrane * outside * patchy * grains * spread(rng, 0.3, 1.5)
