@@ -19,7 +19,7 @@ from hemalum.color.learning import Example, train_components
 from hemalum.color.segmentation import ComponentModel
 from hemalum.formats.models import SHIPPED, save_model
 
-# Measured on each set's fields with bare glass; most of their fields have none.
+# One nominal glass color for each set, since most of their fields show none.
 GLASS: dict[str, Color] = {"tnbc": (240.0, 238.0, 242.0), "nuinsseg": (162.0, 160.0, 158.0)}
 # TNBC shows almost no red cells, so its references borrow them from these fields.
 BLOODY = [f"human_melanoma_{n:02}" for n in (2, 5, 7, 8, 9, 11)] + ["human_spleen_14"]

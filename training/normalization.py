@@ -10,7 +10,7 @@ from pathlib import Path
 import cv2
 import numpy as np
 
-from hemalum.arrays import RGB, Array, Mask
+from hemalum.arrays import RGB, Array, Color, Mask
 from hemalum.color.assignment import PlaneClassifier, train_classifier
 from hemalum.color.density import optical_density
 from hemalum.color.guards import ALWAYS_LUMEN
@@ -19,7 +19,7 @@ from hemalum.formats.models import SHIPPED, save_model
 from hemalum.jobs.normalizer import Normalizer
 from hemalum.slides.reader import open_slide
 from hemalum.slides.tissue import find_tissue
-from training.components import GLASS, read_field
+from training.components import read_field
 
 REFERENCE = "06_2"  # glass, stroma, tumor cells and lymphocytes, all well stained
 REFERENCE_STRENGTH, BRIGHT_GLASS = 1.5, 244
@@ -38,7 +38,7 @@ def build_classifier(data: Path) -> PlaneClassifier:
     labels = []
     for number, path in enumerate(sorted((data / "tnbc" / "images").iterdir())):
         rgb, nuclei = read_field(path)
-        density = optical_density(rgb, GLASS["tnbc"]) * STRENGTHS[number % len(STRENGTHS)]
+        density = optical_density(rgb, _glass(rgb)) * STRENGTHS[number % len(STRENGTHS)]
         images.append(np.rint(255 * 10**-density).astype(np.uint8)[::2, ::2])
         labels.append(model_labels(density, nuclei)[::2, ::2])
     return PlaneClassifier(train_classifier(np.vstack(images), np.vstack(labels), 1, 2, 3, 4))
@@ -47,7 +47,7 @@ def build_classifier(data: Path) -> PlaneClassifier:
 def reference_image(data: Path) -> RGB:
     """The reference field, with the stain strength and the bright glass of most scans."""
     rgb, _ = read_field(data / "tnbc" / "images" / f"{REFERENCE}.png")
-    density = -np.log10(rgb / np.array(find_tissue(open_slide(rgb)).glass))
+    density = -np.log10(rgb / np.array(_glass(rgb)))
     return (
         np.rint(BRIGHT_GLASS * 10 ** -(REFERENCE_STRENGTH * density)).clip(0, 255).astype(np.uint8)
     )
@@ -58,6 +58,10 @@ def main(data: Path) -> None:
     for method in METHODS.keys() - {"zarella"}:
         fitted = Normalizer.fit(reference_image(data), method=method)
         save_model(fitted.target, SHIPPED / f"target-{method}.model")
+
+
+def _glass(rgb: RGB) -> Color:
+    return find_tissue(open_slide(rgb)).glass
 
 
 if __name__ == "__main__":

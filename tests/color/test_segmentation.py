@@ -6,6 +6,7 @@ import pytest
 
 from benchmarks import color_accuracy
 from hemalum.arrays import Patch
+from hemalum.color.guards import merge_alike
 from hemalum.color.learning import Example, train_components
 from hemalum.color.segmentation import fit_components
 from hemalum.errors import HemalumError
@@ -108,6 +109,13 @@ def test_a_trained_model_leaves_out_a_hue_that_it_never_saw(trained):
     rgb, truth = four_classes(50, size=96)
     rgb[:8], truth[:8] = (20, 170, 90), 0
     assert (paint(rgb, trained) == truth).mean() > 0.98
+
+
+def test_the_classes_of_a_pale_batch_are_not_joined(trained):
+    labels = np.arange(4, dtype=np.uint8)
+    assert np.array_equal(
+        merge_alike(trained.densities / 4, labels, np.ones(4), trained.densities), labels
+    )
 
 
 def test_scribbles_of_one_class_in_each_image_are_enough():

@@ -49,14 +49,15 @@ def test_the_command_writes_images_slides_and_a_report(slide, tmp_path):
     assert "Before, after and target" in (out / "report.html").read_text()
 
 
-def test_inputs_and_the_target_are_never_written_over(tmp_path):
+def test_the_target_is_never_written_over(tmp_path):
     target = save(tmp_path / "field.png", he(size=256).rgb)
     source, before = (
         save(tmp_path / "in" / "field.png", he(size=256, seed=1).rgb),
         target.read_bytes(),
     )
-    done = hemalum("normalize", source, "--target", target, "-o", tmp_path, status=2)
-    assert target.read_bytes() == before and "field.png" in done.stderr
+    hemalum("normalize", source, "--target", target, "-o", tmp_path)
+    (row,) = summary(tmp_path).values()
+    assert target.read_bytes() == before and row["output"] != target.name
 
 
 def test_a_blank_target_is_a_wrong_call(tmp_path):

@@ -27,7 +27,7 @@ SCARLET = (0.45, 0.35)  # green, and blue, minus red at which a color can only b
 INDIGO = (0.5, 0.85)  # red, and red over green, at which a purple can only be a nucleus
 GRAY = (0.4, 0.8)  # red, and both red and blue over green, at which a color is dirt
 
-SAME_CLASS = 0.3  # of their distance in the training images
+SAME_CLASS = 0.25  # of their contrast in the training images
 
 
 @kernel
@@ -91,8 +91,7 @@ def merge_alike(densities: Array, labels: Array, counts: Array, typical: Array) 
     totals, means = class_means(densities, labels, counts, len(typical))
     group = np.arange(len(typical))
     for a, b in itertools.combinations(np.flatnonzero(totals), 2):
-        apart = np.linalg.norm(means[a] - means[b])
-        if apart < SAME_CLASS * np.linalg.norm(typical[a] - typical[b]):
+        if _contrast(means[a], means[b]) < SAME_CLASS * _contrast(typical[a], typical[b]):
             group[group == group[b]] = group[a]
     joined = np.arange(len(typical), dtype=np.uint8)
     for members in (np.flatnonzero(group == g) for g in np.unique(group[totals > 0])):
@@ -101,3 +100,9 @@ def merge_alike(densities: Array, labels: Array, counts: Array, typical: Array) 
         mean = np.average(means[members], axis=0, weights=totals[members])
         joined[members] = rivals[np.linalg.norm(typical[rivals] - mean, axis=1).argmin()]
     return joined[labels]
+
+
+def _contrast(first: Array, second: Array) -> float:
+    """How far apart two densities are for their size, which a paler batch hardly changes."""
+    size = np.linalg.norm(first) + np.linalg.norm(second) + 2 * ALWAYS_LUMEN
+    return float(np.linalg.norm(first - second) / size)

@@ -18,7 +18,7 @@ from hemalum.color.references import UNLABELLED, Reference, refit, vote
 RANKING: Ranking = "common-colors"
 BITS = 6  # finer bins only tell noise apart
 MAX_REFERENCES = 100
-HE_REFITS = 4
+REFITS = 4  # each moves the borders from where ranks put them toward the gaps between classes
 
 
 @dataclass(frozen=True)
@@ -126,9 +126,11 @@ def fit_to_colors(model: ComponentModel, counted: ColorCounts, glass: Color) -> 
     classes = len(model.classes)
     if not model.he_only:
         labels = guards.merge_alike(densities, labels, counts, model.densities)
-        return ComponentFit(refit(counted, labels, classes), glass, model.hues, None)
-    # What the bounds take from a class changes the eosin that they are relative to, so repeat.
-    for _ in range(HE_REFITS):
+        for _ in range(REFITS):
+            discriminant = refit(counted, labels, classes)
+            labels = best_class(colors, discriminant)
+        return ComponentFit(discriminant, glass, model.hues, None)
+    for _ in range(REFITS):
         eosin = guards.eosin_density(densities, labels, counts)
         discriminant = refit(counted, guards.bound_he(densities, labels, eosin), classes)
         labels = guards.bound_he(densities, best_class(colors, discriminant), eosin)
