@@ -31,8 +31,8 @@ def restained(rng: Generator, field: Field, zoom: float) -> Example:
         if rng.random() < 0.15:
             blood, cover = red_cells(rng, SIDE)
             density += (blood - density * cover) * ~inside[..., None]
-    rgb, (red, green, blue) = photograph(rng, density)
-    return Example(rgb, np.ones_like(inside), (red, green, blue), crop.nearest * inside)
+    rgb, glass = photograph(rng, density)
+    return Example(rgb, np.ones_like(inside), glass, crop.nearest * inside)
 
 
 def train(data: Path, *, every: int = 1, patches: int = 600_000) -> DictionaryModel:
@@ -40,9 +40,9 @@ def train(data: Path, *, every: int = 1, patches: int = 600_000) -> DictionaryMo
     rng = np.random.default_rng(0)
     examples = []
     for name, (crops, zooms) in SETS.items():
-        for group, mpp, rgb, labels in read_set(data / name)[::every]:
-            if labels.max() >= FEWEST_NUCLEI:
-                field = prepare(group, mpp, rgb, labels)
+        for image in read_set(data / name)[::every]:
+            if image.labels.max() >= FEWEST_NUCLEI:
+                field = prepare(image)
                 examples += [restained(rng, field, spread(rng, *zooms)) for _ in range(crops)]
     return train_dictionary(examples, patches=patches)
 

@@ -17,7 +17,7 @@ from hemalum.nuclei.separation import THRESHOLD
 from hemalum.patches.dictionary import UNLABELED
 
 LEAST_OUTER_ANGLE = 90.0  # degrees
-SEED_DEPTH = 0.3  # the best of 0.2, 0.25, 0.3, 0.42 and 0.55 for the network's map
+SEED_DEPTH = 0.3  # better than 0.4 or 0.5 on the network's map
 
 
 def bayes_classifier(images: Sequence[RGB], labels: Sequence[Array]) -> Mapper:

@@ -64,9 +64,10 @@ def standardize(rgb: RGB, contrast: Contrast, *, classed: bool = False) -> Array
     gentle = level / np.sqrt(1 + np.abs(level))
     mean = cv2.blur(gentle, _AROUND)
     rise = np.maximum(nearby_peak(cv2.blur(gentle, (3, 3)), _NEAR, _NEAR) - mean, 0)
-    local = (gentle - mean) * _LOCAL / (rise + 0.3)
+    # How pale a lumen is says nothing of nuclei, so both channels flatten what is paler than usual.
+    local = np.maximum((gentle - mean) * _LOCAL / (rise + 0.3), -0.25)
     hue = (2.0 if classed else 0.6) / (red + green + blue + 0.3)
-    bounded = level / np.sqrt(1 + level * level)
+    bounded = 1.3 * np.maximum(level, level / 2) / np.sqrt(1 + level * level)
     return cv2.merge([bounded, local, (green - red) * hue, (blue - green) * hue])
 
 

@@ -32,7 +32,7 @@ AREAS = 4.0, 400.0  # µm²: the range of a standard area
 _USUAL_AREA = 30.0  # µm²
 # The weight dips inside vesicular nuclei, so paths must run on to the background.
 _RULES = Rules(reach=math.inf, shallow=0.25, deep=0.5)
-_LEAST_PEAK = 0.4
+_LEAST_PEAK = 0.45
 _CALIBRATION_PIXELS = 3_000_000
 _LARGEST_HOLE = 40.0  # µm²
 
@@ -211,7 +211,7 @@ def _fitted_to_outlines(
         levels.append(level[known | (mask > 0)])
         covered += np.count_nonzero(mask)
     known_levels = np.concatenate(levels)
-    edge = float(np.clip(np.quantile(known_levels, 1 - covered / len(known_levels)), 0.3, 0.6))
+    edge = float(np.clip(np.quantile(known_levels, 1 - covered / len(known_levels)), 0.3, 0.5))
     return _with_area(dataclasses.replace(model, edge=round(edge, 3)), areas)
 
 
