@@ -125,6 +125,7 @@ def _session(graph: bytes) -> Any:
             raise HemalumError(f"the network {fault}, which a model may not")
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = options.inter_op_num_threads = 1
+    options.enable_mem_pattern = False  # It keeps a block for each size of tile.
     options.log_severity_level = 4
     options.add_session_config_entry("session.load_model_format", "ONNX")
     try:

@@ -68,7 +68,7 @@ def _vote(patches: Sequence[Patch], guess: float, model: NucleusModel, glass: Co
 
 def _nuclei(patches: Sequence[Patch], model: NucleusModel, glass: Color) -> Array:
     """2 x N: each nucleus's area in pixels and greatest grey weight."""
-    mapper = model.adapt(patches, glass)
+    mapper = model.adapt([], glass)  # the same stain at every guess
     found, pixels = [np.zeros((2, 0))], 0
     for rgb, tissue in sorted(patches, key=lambda patch: -np.count_nonzero(patch.tissue)):
         if pixels >= PIXELS_PER_GUESS:
