@@ -22,9 +22,8 @@ def black_padding(overview: RGB, mpp: float) -> Mask:
     _, labels, stats, _ = cv2.connectedComponentsWithStats(black)
     x, y, width, height, _ = stats.T
     rows, columns = black.shape
-    # The last row and column are only partly inside the image, so they are never pure.
-    at_edge = (x == 0) | (y == 0) | (x + width >= columns - 1) | (y + height >= rows - 1)
-    long = (np.maximum(width, height) * mpp >= 80) | (width >= columns - 1) | (height >= rows - 1)
+    at_edge = (x == 0) | (y == 0) | (x + width >= columns) | (y + height >= rows)
+    long = (np.maximum(width, height) * mpp >= 80) | (width >= columns) | (height >= rows)
     padding = at_edge & long
     padding[0] = False
     return padding[labels]

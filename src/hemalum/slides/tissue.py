@@ -93,12 +93,7 @@ def find_tissue(slide: Slide, *, mpp: float | None = None, any_stain: bool = Fal
     downsample = 2 ** max(2, round(math.log2(OVERVIEW_MPP / mpp)))
     while slide.width * slide.height > MAX_OVERVIEW_PIXELS * downsample**2:
         downsample *= 2
-    overview = slide.read(slide.bounds(downsample), downsample).copy()
-    # A last row or column that is partly outside the image would look like paler glass.
-    if slide.height % downsample and len(overview) > 1:
-        overview[-1] = overview[-2]
-    if slide.width % downsample and overview.shape[1] > 1:
-        overview[:, -1] = overview[:, -2]
+    overview = slide.read(slide.bounds(downsample), downsample)
     return tissue_of(overview, downsample, mpp * downsample, any_stain)
 
 
