@@ -10,20 +10,20 @@ from pathlib import Path
 import cv2
 import numpy as np
 
-from hemalum.arrays import RGB, Array, Color, Mask
+from hemalum.arrays import RGB, Array, Box, Mask
 from hemalum.color.assignment import PlaneClassifier, train_classifier
-from hemalum.color.density import optical_density
+from hemalum.color.density import WHITE, optical_density
 from hemalum.color.guards import ALWAYS_LUMEN
-from hemalum.color.target import METHODS
+from hemalum.color.quantiles import map_channels
+from hemalum.color.sample import ColorSample
+from hemalum.color.target import METHODS, standard_levels
 from hemalum.formats.models import SHIPPED, save_model
 from hemalum.jobs.normalizer import Normalizer
-from hemalum.slides.reader import open_slide
-from hemalum.slides.tissue import find_tissue
+from hemalum.slides.color_sample import sample_colors
 from training.components import read_field
 
 REFERENCE = "06_2"  # glass, stroma, tumor cells and lymphocytes, all well stained
-REFERENCE_STRENGTH, BRIGHT_GLASS = 1.5, 244
-STRENGTHS = (1.5, 2.0, 2.5)  # TNBC is paler than most H&E
+REFERENCE_STRENGTH, BRIGHT_GLASS = 1.5, 244  # TNBC is paler than most H&E
 CYTOPLASM_REACH = 12  # pixels, about 3 µm from a nucleus
 
 
@@ -36,18 +36,19 @@ def model_labels(density: Array, nuclei: Mask) -> Array:
 def build_classifier(data: Path) -> PlaneClassifier:
     images: list[RGB] = []
     labels = []
-    for number, path in enumerate(sorted((data / "tnbc" / "images").iterdir())):
+    for path in sorted((data / "tnbc" / "images").iterdir()):
         rgb, nuclei = read_field(path)
-        density = optical_density(rgb, _glass(rgb)) * STRENGTHS[number % len(STRENGTHS)]
-        images.append(np.rint(255 * 10**-density).astype(np.uint8)[::2, ::2])
-        labels.append(model_labels(density, nuclei)[::2, ::2])
+        levels = standard_levels(_sample(rgb))
+        standard = map_channels(rgb.reshape(-1, 3), levels).reshape(rgb.shape)
+        images.append(standard[::2, ::2])
+        labels.append(model_labels(optical_density(standard, WHITE), nuclei)[::2, ::2])
     return PlaneClassifier(train_classifier(np.vstack(images), np.vstack(labels), 1, 2, 3, 4))
 
 
 def reference_image(data: Path) -> RGB:
     """The reference field, with the stain strength and the bright glass of most scans."""
     rgb, _ = read_field(data / "tnbc" / "images" / f"{REFERENCE}.png")
-    density = -np.log10(rgb / np.array(_glass(rgb)))
+    density = -np.log10(rgb / np.array(_sample(rgb).glass))
     return (
         np.rint(BRIGHT_GLASS * 10 ** -(REFERENCE_STRENGTH * density)).clip(0, 255).astype(np.uint8)
     )
@@ -60,8 +61,8 @@ def main(data: Path) -> None:
         save_model(fitted.target, SHIPPED / f"target-{method}.model")
 
 
-def _glass(rgb: RGB) -> Color:
-    return find_tissue(open_slide(rgb)).glass
+def _sample(rgb: RGB) -> ColorSample:
+    return sample_colors(lambda box: rgb[box.slices], Box(0, 0, *rgb.shape[1::-1]))
 
 
 if __name__ == "__main__":

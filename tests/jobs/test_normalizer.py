@@ -29,8 +29,7 @@ def test_another_labs_colors_come_back_to_the_target(method):
     other = restained(SCENE.rgb)
     after = hemalum.Normalizer.fit(SCENE.rgb, method=method)(other)
     assert after.dtype == np.uint8 and after.shape == other.shape
-    left = 0.75 if method == "zarella" else 0.33  # fixed planes class the two images differently
-    assert color_error(after, SCENE.rgb) < left * color_error(other, SCENE.rgb)
+    assert color_error(after, SCENE.rgb) < color_error(other, SCENE.rgb) / 3
 
 
 @each_method

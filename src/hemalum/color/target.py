@@ -11,7 +11,7 @@ from hemalum.arrays import RGB, Array, Color
 from hemalum.color.assignment import TARGET_HSV, PlaneClassifier
 from hemalum.color.blending import BANDS, band_shifts, blend_shifts, class_bands
 from hemalum.color.cylinder import from_cylinder, hsv_points, to_cylinder
-from hemalum.color.density import WHITE
+from hemalum.color.density import WHITE, density_table, optical_density
 from hemalum.color.discriminant import class_means
 from hemalum.color.guards import ALWAYS_LUMEN
 from hemalum.color.lookup import as_pixels
@@ -31,6 +31,7 @@ METHODS = {
     "reinhard": (2, 3),
     "macenko": (2, 3),
 }
+STANDARD_DENSITY = np.array([0.17, 0.36, 0.19])  # the mean of stained H&E
 GLASS_FADE = (0.03, 0.12)  # optical densities between which glass gives way to tissue
 
 
@@ -50,15 +51,24 @@ class Target:
 
 @dataclass(frozen=True)
 class Classifier:
-    """Planes for `zarella`. If `balanced`, they were trained on colors under white glass."""
+    """Planes for `zarella`, which see a slide's colors through `levels` (3 x 256)."""
 
     planes: PlaneClassifier
-    balanced: bool
+    levels: Array
 
     def classify(self, colors: RGB, glass: Color) -> Array:
         """Classes from 0. The slide's glass is lumen, whatever its tint."""
-        seen = _rounded(colors * np.divide(WHITE, glass)) if self.balanced else colors
-        return (self.planes.classify(seen) - 1) * (darkness(colors, glass) >= ALWAYS_LUMEN)
+        labels = self.planes.classify(map_channels(colors, self.levels)) - 1
+        return labels * (darkness(colors, glass) >= ALWAYS_LUMEN)
+
+
+def standard_levels(sample: ColorSample) -> Array:
+    """Levels that give a sample white glass and a usual stain, as the shipped planes expect."""
+    colors, counts = sample.means
+    stained = counts * (sample.darkness(colors) >= ALWAYS_LUMEN)
+    mean = np.average(optical_density(colors, sample.glass), axis=0, weights=stained)
+    gain = np.clip(STANDARD_DENSITY / mean.clip(1e-3), 1 / 3, 3)
+    return _rounded(255 * 10 ** -(gain * density_table(sample.glass))).T
 
 
 def published_target() -> Target:

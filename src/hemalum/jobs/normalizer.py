@@ -12,6 +12,7 @@ from numpy.typing import ArrayLike
 from hemalum.arrays import RGB, Box
 from hemalum.color.assignment import PlaneClassifier, as_classifier
 from hemalum.color.lookup import ColorTable
+from hemalum.color.references import SAME_LEVELS
 from hemalum.color.sample import ColorSample
 from hemalum.color.staining import recognize_staining
 from hemalum.color.target import (
@@ -22,6 +23,7 @@ from hemalum.color.target import (
     color_map,
     describe,
     published_target,
+    standard_levels,
     unchanged,
 )
 from hemalum.errors import HemalumError, UsageError
@@ -96,7 +98,7 @@ class Normalizer:
             raise HemalumError("the target is blank: no tissue was found in it")
         if needs_he and _lacks_eosin(sample):
             raise HemalumError(f"the target: {NOT_HE}, and {method} is for H&E; {OTHER_STAINS}")
-        described = describe(sample, method, _model(method, classifier))
+        described = describe(sample, method, _model(method, classifier, sample))
         if not described.statistics.any():
             raise HemalumError(f"the target does not show the two stains that {method} needs")
         return cls(described, classifier, needs_he)
@@ -127,7 +129,7 @@ class Normalizer:
             return SlideColors(unchanged)
         if self.he_only and _lacks_eosin(sample):
             raise HemalumError(f"{NOT_HE}, and this normalization is for H&E; {OTHER_STAINS}")
-        model = _model(self.method, self.classifier)
+        model = _model(self.method, self.classifier, sample)
         return SlideColors(color_map(describe(sample, self.method, model), self.target, model))
 
 
@@ -163,9 +165,11 @@ def _classifier(model: str | os.PathLike[str] | PlaneClassifier | ArrayLike) -> 
     return load_model(model, "color-classifier")
 
 
-def _model(method: str, classifier: PlaneClassifier | None) -> Any:
+def _model(method: str, classifier: PlaneClassifier | None, sample: ColorSample) -> Any:
     if method == "zarella":
-        return Classifier(classifier or _shipped("zarella"), balanced=classifier is None)
+        if classifier:
+            return Classifier(classifier, SAME_LEVELS)
+        return Classifier(_shipped("zarella"), standard_levels(sample))
     return _shipped("components") if method == "classes" else None
 
 
