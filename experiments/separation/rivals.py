@@ -61,7 +61,7 @@ def jung_kim(probability: Array) -> Array:
             members, parts = np.unique(basins.labels[box] * (objects[box] == number), False, True)
             pairs = np.searchsorted(members, tree.pairs[joins])
             regions[members] = members[_best_partition(parts, pairs, tree.depth[joins])]
-    return basins.painted(regions)
+    return basins.renumber(regions)
 
 
 def _best_partition(parts: Array, pairs: Array, depth: Array) -> Array:

@@ -14,6 +14,14 @@ def polygons(outlines):
     return np.array([shapely.Polygon(ring) for ring in rings])
 
 
+def held(outlines, shape):
+    image = np.zeros(shape, int)
+    for number, spans in enumerate(np.split(outlines.spans, outlines.span_offsets[1:]), 1):
+        for row, start, stop in spans:
+            image[row, start:stop] += number
+    return image
+
+
 @given(seeds, st.sampled_from([0.3, 0.8, 2.0]))
 def test_outlines_are_simple_apart_and_hold_their_own_pixels(seed, grain):
     probability = clouds(seed, 32, grain, cover=1)
@@ -22,10 +30,12 @@ def test_outlines_are_simple_apart_and_hold_their_own_pixels(seed, grain):
     drawn = polygons(outlines)
     assert shapely.is_valid(drawn).all()
     assert shapely.STRtree(drawn).query(drawn, "intersects").shape[1] == len(drawn)
-    assert (outlines.labels[labels > 0] > 0).all()
+    assert (held(outlines, labels.shape)[labels > 0] > 0).all()
     y, x = np.indices(labels.shape) + 0.5
     for number, polygon in enumerate(drawn, 1):
-        assert np.array_equal(shapely.contains_xy(polygon, x, y), outlines.labels == number)
+        assert np.array_equal(
+            shapely.contains_xy(polygon, x, y), held(outlines, labels.shape) == number
+        )
 
 
 @pytest.mark.parametrize("radius", [4.3, 6.5, 10.2])
@@ -44,7 +54,7 @@ def test_a_ring_takes_in_what_it_encloses():
     labels = np.zeros((12, 12), int)
     labels[1:11, 1:11], labels[3:9, 3:9], labels[5:7, 5:7] = 1, 0, 2
     outlines = trace(labels, labels > 0, 0.5)
-    assert np.array_equal(outlines.labels, ndimage.binary_fill_holes(labels))
+    assert np.array_equal(held(outlines, labels.shape), ndimage.binary_fill_holes(labels))
 
 
 def test_shapes_of_a_tilted_ellipse():

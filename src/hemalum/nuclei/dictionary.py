@@ -209,7 +209,7 @@ def _fitted_to_outlines(
         level = _relative(class_probabilities(image, model.dictionary, stride=STRIDE))
         known = True if example.scribbles is None else example.scribbles != UNLABELED
         levels.append(level[known | (mask > 0)])
-        covered += np.count_nonzero(mask)
+        covered += int(np.count_nonzero(mask))
     known_levels = np.concatenate(levels)
     edge = float(np.clip(np.quantile(known_levels, 1 - covered / len(known_levels)), 0.3, 0.5))
     return _with_area(dataclasses.replace(model, edge=round(edge, 3)), areas)

@@ -39,9 +39,7 @@ def grey_weighted_distance(mask: Mask, weight: Array, *, reach: float = math.inf
 def _propagate(distance: Array, weight: Array, pixels: Array, width: int, reach: float) -> None:
     """Two raster scans settle most pixels; a queue then follows the paths that turn back."""
     for p in pixels:
-        distance[p] = reach * weight[p]
-    for p in pixels:
-        distance[p] = min(distance[p], _cheapest(distance, weight, p, -1, -width))
+        distance[p] = min(reach * weight[p], _cheapest(distance, weight, p, -1, -width))
     queue = np.empty(len(pixels) + 1, np.int32)
     waiting = np.zeros(len(distance), np.bool_)
     head = tail = 0

@@ -38,11 +38,10 @@ class Basins(NamedTuple):
     borders: Array
     saddle: Array
 
-    def painted(self, numbers: Array) -> Array:
-        """An int32 image, without the frame, in which basin `i` has the value `numbers[i]`."""
-        image = np.zeros(self.labels.shape, np.int32)
-        _paint(image.ravel(), self.labels.ravel(), self.pixels, numbers.astype(np.int32))
-        return image[1:-1, 1:-1]
+    def renumber(self, numbers: Array) -> Array:
+        """Write `numbers[i]` over each basin `i` in `labels`, and return it without the frame."""
+        _paint(self.labels.ravel(), self.pixels, numbers.astype(np.int32))
+        return self.labels[1:-1, 1:-1]
 
 
 def flood(height: Array) -> Basins:
@@ -93,9 +92,9 @@ def _higher(p: int, level: float, q: int, other: float) -> tuple[int, float]:
 
 
 @kernel
-def _paint(image: Array, labels: Array, pixels: Array, numbers: Array) -> None:
+def _paint(labels: Array, pixels: Array, numbers: Array) -> None:
     for p in pixels:
-        image[np.uint64(p)] = numbers[np.uint32(labels[np.uint64(p)])]
+        labels[np.uint64(p)] = numbers[np.uint32(labels[np.uint64(p)])]
 
 
 @kernel

@@ -14,23 +14,21 @@ from hemalum.nuclei.table import Nuclei
 
 RING = 2.0  # µm
 _ZERO = np.float32(0)
-_FRINGE = 0.25  # a pixel of higher probability is the blurred rim of a nucleus, not its surround
+_FRINGE = 0.25  # a pixel of higher probability is a nucleus or its blurred rim, not surround
 
 
 def measure(labels: Array, rgb: RGB, found: NucleusMap, glass: Color, *, mpp: float) -> Nuclei:
     """Outline and measure every nucleus of a label image with pixels of `mpp` µm."""
     probability = np.ascontiguousarray(found.probability, np.float32)
-    vertices, offsets, filled = trace(labels, probability, THRESHOLD)
+    vertices, offsets, spans, span_offsets = trace(labels, probability, THRESHOLD)
     x, y, *sizes = shapes(vertices, offsets)
     if len(x) == 0:
         return Nuclei.empty()
-    corners = [f.reduceat(vertices, offsets[:-1]) for f in (np.minimum, np.maximum)]
-    bounds = np.hstack(corners).astype(np.int64)
     # One compiled form serves writable and read-only images alike.
     pixels = np.ascontiguousarray(rgb).view()
     pixels.flags.writeable = False
     inside, around = _stains(
-        filled, bounds, pixels, density_table(glass), probability, max(1, round(RING / mpp))
+        spans, span_offsets, pixels, density_table(glass), probability, max(1, round(RING / mpp))
     )
     area, perimeter, major_axis, minor_axis = np.array(sizes, np.float32)
     return Nuclei(
@@ -39,50 +37,56 @@ def measure(labels: Array, rgb: RGB, found: NucleusMap, glass: Color, *, mpp: fl
         density=inside[:, :3].copy(),
         surround=around,
         texture=inside[:, 4].copy(),
-        class_index=_classes(filled, found.classes, len(x)),
+        class_index=_classes(spans, span_offsets, found.classes),
         vertices=vertices,
         offsets=offsets,
     )
 
 
-def _classes(labels: Array, classes: Array | None, count: int) -> Array:
+def _classes(spans: Array, offsets: Array, classes: Array | None) -> Array:
     if classes is None:
-        return np.zeros(count, np.uint8)
-    inside = labels > 0
-    votes = [np.bincount(labels[inside] - 1, share, count) for share in classes[inside].T]
-    return np.argmax(votes, axis=0).astype(np.uint8)
+        return np.zeros(len(offsets) - 1, np.uint8)
+    rows, starts, stops = spans.T
+    lengths = stops - starts
+    before = np.cumsum(lengths) - lengths
+    columns = np.arange(lengths.sum()) + np.repeat(starts - before, lengths)
+    votes = np.add.reduceat(classes[np.repeat(rows, lengths), columns], before[offsets[:-1]])
+    return votes.argmax(axis=1).astype(np.uint8)
 
 
 @kernel
 def _stains(
-    labels: Array, bounds: Array, rgb: RGB, density: Array, probability: Array, ring: int
+    spans: Array, offsets: Array, rgb: RGB, density: Array, probability: Array, ring: int
 ) -> tuple[Array, Array]:
     """Mean density, probability and texture inside, and mean density in the ring."""
-    height, width = labels.shape
-    inside, around = np.zeros((len(bounds), 5), np.float32), np.zeros((len(bounds), 3), np.float32)
+    height, width = probability.shape
+    inside = np.zeros((len(offsets) - 1, 5), np.float32)
+    around = np.zeros((len(offsets) - 1, 3), np.float32)
     reach = np.zeros(2 * ring + 1, np.int64)
     for k in range(2 * ring + 1):
         reach[k] = int(math.sqrt(ring * ring - (k - ring) ** 2))
-    # The columns that the ring spans in each row, stored `ring` rows lower.
+    # The ring is sampled on every second row. These are its columns, stored `ring` rows lower.
     first, last = np.zeros(height + 2 * ring, np.int64), np.zeros(height + 2 * ring, np.int64)
-    for n in range(len(bounds)):
-        left, top, right, bottom = bounds[n, 0], bounds[n, 1], bounds[n, 2], bounds[n, 3]
-        right, bottom = min(right, width - 1), min(bottom, height - 1)
-        for y in range(top, bottom + 2 * ring + 1):
-            first[y], last[y] = width, -1
+    for n in range(len(inside)):
+        top, bottom = height, 0
+        for span in range(offsets[n], offsets[n + 1]):
+            top, bottom = min(top, spans[span, 0]), max(bottom, spans[span, 0])
+        for y in range(top, bottom + 2 * ring + 1, 2):
+            first[y], last[y] = width, 0
         count, red, green, blue, chance, square = 0, _ZERO, _ZERO, _ZERO, _ZERO, 0.0
-        for y in range(top, bottom + 1):
-            row, start, stop = np.uint64(y), width + ring, -1 - ring
-            for x in range(np.uint64(left), np.uint64(right + 1)):
-                if labels[row, x] == n + 1:
-                    r, g = density[rgb[row, x, 0], 0], density[rgb[row, x, 1], 1]
-                    b = density[rgb[row, x, 2], 2]
-                    count, red, green, blue = count + 1, red + r, green + g, blue + b
-                    chance += probability[row, x]
-                    square += (r + g + b) * (r + g + b)
-                    stop = np.int64(x).item()
-                    start = min(start, stop)
-            # The ring is sampled on every second row.
+        for span in range(offsets[n], offsets[n + 1]):
+            y, start, stop = spans[span, 0], spans[span, 1], spans[span, 2]
+            row, count = np.uint64(y), count + stop - start
+            for x in range(np.uint64(start), np.uint64(stop)):
+                r, g = density[rgb[row, x, 0], 0], density[rgb[row, x, 1], 1]
+                b = density[rgb[row, x, 2], 2]
+                red, green, blue, chance = (
+                    red + r,
+                    green + g,
+                    blue + b,
+                    chance + probability[row, x],
+                )
+                square += (r + g + b) * (r + g + b)
             for k in range((y - top) & 1, 2 * ring + 1, 2):
                 first[y + k] = min(first[y + k], start - reach[k])
                 last[y + k] = max(last[y + k], stop + reach[k])
@@ -91,16 +95,14 @@ def _stains(
         inside[n, 4] = math.sqrt(abs(square / count - ((red + green + blue) / count) ** 2)) / 3
         share, red, green, blue = _ZERO, _ZERO, _ZERO, _ZERO
         for y in range(top - ring, min(bottom + ring + 1, height), 2):
-            if y < 0 or last[y + ring] < 0:
+            if y < 0:
                 continue
-            row, start, stop = np.uint64(y), max(first[y + ring], 0), min(last[y + ring] + 1, width)
+            row, start, stop = np.uint64(y), max(first[y + ring], 0), min(last[y + ring], width)
             for x in range(np.uint64(start), np.uint64(stop)):
-                if probability[row, x] < _FRINGE and labels[row, x] == 0:
+                if probability[row, x] < _FRINGE:
                     share, red = share + np.float32(1), red + density[rgb[row, x, 0], 0]
-                    green, blue = (
-                        green + density[rgb[row, x, 1], 1],
-                        blue + density[rgb[row, x, 2], 2],
-                    )
+                    green += density[rgb[row, x, 1], 1]
+                    blue += density[rgb[row, x, 2], 2]
         if share:
             around[n, 0], around[n, 1], around[n, 2] = red / share, green / share, blue / share
     return inside, around

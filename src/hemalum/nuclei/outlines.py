@@ -9,7 +9,6 @@ passes a pixel center, outlines stay simple and apart, and hold exactly their ow
 import math
 from typing import NamedTuple
 
-import cv2
 import numpy as np
 
 from hemalum.arrays import Array
@@ -18,95 +17,105 @@ from hemalum.compiled import kernel
 TOLERANCE = 0.3  # pixels that an edge may stray along a link
 _CLEAR = 0.04  # pixels kept from a center or a neighbor, so that rounding cannot make them touch
 _DX, _DY = np.array([[0, 1, 0, -1], [-1, 0, 1, 0]])  # out of a pixel's top, right, bottom, left
+_LAST, _HELD = 16, 32  # beside a pixel's four bits for its sides: it ends a span; it is in one
 
 
 class Outlines(NamedTuple):
-    """Polygons in raster order, as in `Nuclei`, and an image of what each holds, from 1."""
+    """Polygons in raster order, as in `Nuclei`, and the pixels that they hold.
+
+    A span is a row, a first column, and the column after its last. Polygon `i` holds
+    `spans[span_offsets[i]:span_offsets[i + 1]]`.
+    """
 
     vertices: Array
     offsets: Array
-    labels: Array
+    spans: Array
+    span_offsets: Array
 
 
 def trace(labels: Array, probability: Array, threshold: float) -> Outlines:
-    """Outline each connected piece of a label image, with any holes in it."""
-    framed = cv2.copyMakeBorder(np.asarray(labels, np.int32), 1, 1, 1, 1, cv2.BORDER_CONSTANT)
+    """Outline each connected piece of a label image, with any holes in it.
+
+    Labels must lie where the probability is above the threshold.
+    """
+    # One byte says on which sides a pixel's label goes on, so the walk stays in the cache.
+    inside = labels != 0
+    left, top = np.zeros((2, *labels.shape), bool)
+    np.equal(labels[:, 1:], labels[:, :-1], out=left[:, 1:])
+    np.equal(labels[1:], labels[:-1], out=top[1:])
+    sides = top.view(np.uint8) + 8 * left.view(np.uint8)
+    sides[:, :-1] += 2 * left.view(np.uint8)[:, 1:]
+    sides[:-1] += 4 * top.view(np.uint8)[1:]
+    left, top = inside > left, inside > top
+    links = 2 * int(np.count_nonzero(left) + np.count_nonzero(top))
     probability = np.ascontiguousarray(probability, np.float32)
-    filled, starts = np.zeros(labels.shape, np.int32), np.zeros(framed.size, bool)
-    room = _find_starts(framed.ravel(), framed.shape[1], starts)
-    traced = _trace(framed.ravel(), probability, threshold, np.flatnonzero(starts), room, filled)
-    return Outlines(*traced, filled)
-
-
-@kernel
-def _find_starts(labels: Array, width: int, starts: Array) -> int:
-    """Mark the pixels that may come first in a piece. Returns the number of links."""
-    here, before, above = labels[width:], labels[width - 1 :], labels
-    marks, links = starts[width:], 0
-    for p in range(len(here)):
-        left, top = (here[p] != 0) & (here[p] != before[p]), (here[p] != 0) & (here[p] != above[p])
-        marks[p] = left & top
-        links += int(left) + int(top)
-    return 2 * links
+    starts = np.flatnonzero(left & top)
+    return Outlines(*_trace(sides.ravel(), probability, threshold, starts, links))
 
 
 @kernel
 def _trace(
-    labels: Array, probability: Array, threshold: float, starts: Array, room: int, filled: Array
-) -> tuple[Array, Array]:
-    vertices = np.empty((room, 2), np.float32)
-    offsets = np.zeros(len(starts) + 1, np.int64)
-    links, windows = np.empty((room + 1, 4), np.int32), np.empty((room + 1, 6), np.float32)
-    count, width = 0, filled.shape[1] + 2
+    sides: Array, probability: Array, threshold: float, starts: Array, room: int
+) -> tuple[Array, Array, Array, Array]:
+    vertices, spans = np.empty((room, 2), np.float32), np.empty((room, 3), np.int32)
+    offsets, span_offsets = np.zeros(len(starts) + 1, np.int64), np.zeros(len(starts) + 1, np.int64)
+    links, windows = np.empty((room + 1, 3), np.int32), np.empty((room + 1, 6), np.float32)
+    n, width = 0, probability.shape[1]
     for start in starts:
-        x, y = start % width - 1, start // width - 1
-        if filled[y, x] == 0:
-            length = _walk(labels, width, x, y, links)
-            _fill(links, length, filled, count + 1)
+        if not sides[start] & _HELD:
+            x, y = start % width, start // width
+            length = _walk(sides, width, x, y, links)
+            span_offsets[n + 1] = _fill(links, length, sides, width, spans, span_offsets[n])
             _windows(links, length, probability, threshold, windows)
-            stop = _simplify(windows, length, vertices, offsets[count])
-            for k in range(offsets[count], stop):
+            offsets[n + 1] = _simplify(windows, length, vertices, offsets[n])
+            for k in range(offsets[n], offsets[n + 1]):
                 vertices[k, 0] += x + 0.5
                 vertices[k, 1] += y + 0.5
-            count += 1
-            offsets[count] = stop
-    return vertices[: offsets[count]], offsets[: count + 1]
+            n += 1
+    return vertices[: offsets[n]], offsets[: n + 1], spans[: span_offsets[n]], span_offsets[: n + 1]
 
 
 @kernel
-def _walk(labels: Array, width: int, x: int, y: int, links: Array) -> int:
+def _walk(sides: Array, width: int, x: int, y: int, links: Array) -> int:
     """Go clockwise round the piece whose first pixel is given, and back to the first link.
 
-    A link is a pixel's x and y, its outward side, and the label beyond. Returns their number.
+    A link is a pixel's x and y, and its outward side. Returns their number.
     """
-    start = p = (y + 1) * width + x + 1
-    label, side, count = labels[start], 0, np.uint64(0)
+    start = p = y * width + x
+    side = count = 0
     while True:
-        ahead = (side + 1) & 3
-        out, on = _DY[side] * width + _DX[side], _DY[ahead] * width + _DX[ahead]
-        links[count, 0], links[count, 1], links[count, 2] = x, y, side
-        links[count, 3] = labels[np.uint64(p + out)]
+        at = np.uint64(count)
+        links[at, 0], links[at, 1], links[at, 2] = x, y, side
         if (p == start) & (side == 0) & (count > 0):
-            return np.int64(count).item()
-        count += np.uint64(1)
+            return count
+        count += 1
         # Arithmetic in place of branches, which no processor could predict here.
-        go = np.int64(labels[np.uint64(p + on)] == label)
-        turn = go & (labels[np.uint64(p + on + out)] == label)
-        x, y = x + go * _DX[ahead] + turn * _DX[side], y + go * _DY[ahead] + turn * _DY[side]
-        p, side = p + go * on + turn * out, (ahead - go - turn) & 3
+        ahead = (side + 1) & 3
+        go = -(int(np.int64(sides[np.uint64(p)])) >> ahead & 1)
+        p += go & (_DY[ahead] * width + _DX[ahead])
+        turn = -(int(np.int64(sides[np.uint64(p)])) >> side & 1)
+        p += turn & (_DY[side] * width + _DX[side])
+        x += (go & _DX[ahead]) + (turn & _DX[side])
+        y += (go & _DY[ahead]) + (turn & _DY[side])
+        side = (ahead + go + turn) & 3
 
 
 @kernel
-def _fill(links: Array, length: int, filled: Array, number: int) -> None:
+def _fill(links: Array, length: int, sides: Array, width: int, spans: Array, count: int) -> int:
+    """Add a span from each link that faces left to the next that faces right."""
+    first = count
     for k in range(length):
-        if links[k, 2] == 1:
-            filled[links[k, 1], links[k, 0]] = number
-    for k in range(length):
-        if links[k, 2] == 3:
-            x, y = np.uint64(links[k, 0]), np.uint64(links[k, 1])
-            while filled[y, x] != number:
-                filled[y, x] = number
-                x += np.uint64(1)
+        sides[np.uint64(links[k, 1] * width + links[k, 0])] |= _LAST * (links[k, 2] == 1)
+        spans[count, 0], spans[count, 1] = links[k, 1], links[k, 0]
+        count += links[k, 2] == 3
+    for k in range(first, count):
+        row, x = spans[k, 0] * width, np.int64(spans[k, 1])
+        while not sides[np.uint64(row + x)] & _LAST:
+            sides[np.uint64(row + x)] |= _HELD
+            x += 1
+        sides[np.uint64(row + x)] |= _HELD
+        spans[k, 2] = x + 1
+    return count
 
 
 @kernel
@@ -122,7 +131,7 @@ def _windows(
         x, y, dx, dy = links[k, 0], links[k, 1], _DX[links[k, 2] & 3], _DY[links[k, 2] & 3]
         corner, inner, outer = 0.5 - _CLEAR, _CLEAR, 0.5 - _CLEAR / 2
         u, v = np.uint64(x + dx), np.uint64(y + dy)
-        if (links[k, 3] == 0) & (u < width) & (v < height):
+        if (u < width) & (v < height):
             inside, outside = probability[np.uint64(y), np.uint64(x)], probability[v, u]
             if inside > threshold >= outside:
                 level = (inside - threshold) / (inside - outside)

@@ -92,4 +92,4 @@ def separate(
     kept = (regions == np.arange(len(regions))) & (area >= rules.speck * standard_area) & ~too_wide
     kept[0] = False
     numbers = (np.cumsum(kept) * kept).astype(np.int32)
-    return basins.painted(numbers[regions])
+    return basins.renumber(numbers[regions])
