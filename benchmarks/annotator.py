@@ -130,7 +130,8 @@ def measure(page: Page, side: int) -> Iterator[tuple[str, str, str]]:
     page.evaluate(LOOK, [x, x, 1000])
     for key, y in (("b", x - 400), ("2", x + 400)):
         page.keyboard.press(key)
-        drag(page, (x - 600, y), (x, y))
+        for step in range(-200, 300, 100):
+            drag(page, (x - 900, y + step), (x - 100, y + step))
     page.keyboard.press("t")
     expect(page.locator("#training .legend")).to_be_visible(timeout=PATIENCE)
     strokes = waits(
@@ -139,7 +140,11 @@ def measure(page: Page, side: int) -> Iterator[tuple[str, str, str]]:
         "#training",
         lambda n: drag(page, (x + 120 * n, x), (x + 120 * n, x + 600)),
     )
-    yield "from a stroke to the new regions on a field of 1 mm", strokes, "under 2 s"
+    yield (
+        "from one more stroke, after ten, to the new regions on a field of 1 mm",
+        strokes,
+        "under 2 s",
+    )
 
     page.get_by_role("tab", name="Examples").click()
     for number in range(1, 5):

@@ -23,7 +23,8 @@ class Task:
         self.cancelled = False
         self._ended = threading.Event()
         self._state: dict[str, Any] = {"state": "running", "share": 0}
-        threading.Thread(target=self._run, args=(work, slots), daemon=True).start()
+        # Not a daemon: one that is cut off inside a library at exit aborts the process.
+        threading.Thread(target=self._run, args=(work, slots), daemon=False).start()
 
     def state(self) -> dict[str, Any]:
         if not self.cancelled:

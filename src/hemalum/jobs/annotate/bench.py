@@ -21,6 +21,7 @@ from hemalum.jobs.annotate.layers import Result, find_results
 from hemalum.jobs.annotate.sheet import Sheet, colors_file, read_colors
 from hemalum.jobs.inputs import Input
 from hemalum.jobs.job import Progress
+from hemalum.jobs.region_map import View
 from hemalum.jobs.train import train
 from hemalum.nuclei.model import NucleusModel
 from hemalum.slides.reader import open_slide
@@ -121,23 +122,28 @@ class Bench:
         else:
             if not self.writer.started:
                 raise HemalumError("nothing is marked yet")
-            with self._lock:
-                views = {
-                    self.writer.image_of(self.entries[key].place).resolve(): image.view
-                    for key, image in self._images.items()
-                }
-            options: dict[str, Any] = {
-                "workers": self.workers,
-                "progress": progress,
-                "views": views,
-            }
-            training = train(kind, self.writer.folder, hold_out=False, **options)
+            folder, views = self.writer.folder, self._views()
+            training = train(
+                kind, folder, hold_out=False, workers=self.workers, progress=progress, views=views
+            )
             model, notes = training.model, training.notes
         with self._lock:
             self._models[key := secrets.token_hex(8)] = model
             if len(self._models) > KEPT_MODELS:
                 self._models.popitem(last=False)
         return Trained(key, model, notes)
+
+    def _views(self) -> dict[Path, View]:
+        """Open images remember their lessons, so labeled ones are opened while there is room."""
+        places = {key: entry.place for key, entry in self.entries.items()}
+        for key in self.writer.files_of(places, "annotations"):
+            if key not in self._images and len(self._images) < OPEN_IMAGES:
+                with suppress(HemalumError):  # training names the file
+                    self.image(key)
+        with self._lock:
+            return {
+                self.writer.image_of(places[k]).resolve(): i.view for k, i in self._images.items()
+            }
 
     def trained(self, key: str) -> Any:
         with self._lock:

@@ -1,14 +1,13 @@
 // Ten color clusters, each given to one of the four classes of Zarella et al., or to none.
 
-import { latest, request, Work } from "../api.js";
+import { Work } from "../api.js";
 import { redraw } from "../canvas.js";
 import { Classes } from "../classes.js";
 import { button, el, heading, hint, row, select, swatch } from "../dom.js";
-import { Overlay } from "../overlay.js";
+import { followView } from "../preview.js";
 import { edit } from "../sheet.js";
-import { on, state } from "../state.js";
+import { state } from "../state.js";
 import { forget } from "../training.js";
-import { field, inView } from "../viewer.js";
 
 const CLASSES = ["lumen", "nuclei", "stroma", "cytoplasm"];
 const KINDS = [
@@ -34,7 +33,6 @@ export function clustersMode() {
   const classes = new Classes(CLASSES);
   let kind = KINDS[0][0];
   let pointed = null; // the cluster under the pointer in the list
-  let asked = null;
 
   function colorOf(number) {
     if (pointed !== null) return number - 1 === pointed ? HIGHLIGHT : null;
@@ -47,20 +45,6 @@ export function clustersMode() {
     mode.preview?.recolor();
     redraw();
   }
-
-  const refresh = latest(async () => {
-    const { image } = state;
-    if (state.mode !== mode || !state.sheet || !inView()) return;
-    const body = { field: field(), clusters: clusters().map(({ rgb }) => ({ rgb })) };
-    const question = JSON.stringify([image.id, body]);
-    if (question !== asked || !mode.preview) {
-      const reply =
-        body.clusters.length && (await request(`images/${image.id}/preview/clusters`, body));
-      const overlay = reply && (await Overlay.from(reply, colorOf));
-      if (state.image === image) [mode.preview, asked] = [overlay || null, question];
-    }
-    point(null);
-  });
 
   function renderCluster({ rgb, name }, index) {
     const options = [["", "no class"], ...CLASSES.map((each) => [each, each])];
@@ -116,6 +100,10 @@ export function clustersMode() {
       ];
     },
   };
-  on("labels mode settled", refresh);
+  followView(mode, {
+    colors: () => clusters().map(({ rgb }) => ({ rgb })),
+    colorOf,
+    done: () => point(null),
+  });
   return mode;
 }

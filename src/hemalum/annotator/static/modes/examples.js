@@ -1,14 +1,14 @@
 // One example pixel and one weight for each class, with a live preview.
 
-import { latest, request } from "../api.js";
-import { addDot, cased, redraw } from "../canvas.js";
+import { request } from "../api.js";
+import { addDot, cased } from "../canvas.js";
 import { Classes } from "../classes.js";
 import { $, button, css, el, heading, hint, row, swatch } from "../dom.js";
-import { Overlay } from "../overlay.js";
+import { followView } from "../preview.js";
 import { edit } from "../sheet.js";
-import { on, state } from "../state.js";
+import { state } from "../state.js";
 import { forget, prediction } from "../training.js";
-import { field, inView, view } from "../viewer.js";
+import { view } from "../viewer.js";
 
 const OFFERED = ["nuclei", "eosinophilic", "lumen", "blood"];
 
@@ -18,18 +18,6 @@ export function examplesMode(known) {
 
   const examples = () => sliding ?? state.sheet.colors("examples");
   const save = (changed) => edit({ tool: "colors", examples: changed });
-
-  const refresh = latest(async () => {
-    const { image } = state;
-    if (state.mode !== mode || !state.sheet || !inView()) return;
-    const body = { field: field(), examples: examples() };
-    const reply =
-      body.examples.length > 1 && (await request(`images/${image.id}/preview/examples`, body));
-    const overlay = reply && (await Overlay.from(reply, (name) => classes.colorOf(name)));
-    if (state.image === image) mode.preview = overlay || null;
-    $("#panel").dataset.shown = body.examples.map((example) => example.weight).join();
-    redraw();
-  });
 
   // The slider is the weight's negative logarithm, so that right means more of the class.
   function renderSlider(name) {
@@ -113,6 +101,12 @@ export function examplesMode(known) {
       ];
     },
   };
-  on("labels mode settled", refresh);
+  const refresh = followView(mode, {
+    colors: examples,
+    colorOf: (name) => classes.colorOf(name),
+    done: (shown) => {
+      $("#panel").dataset.shown = shown.map((example) => example.weight).join();
+    },
+  });
   return mode;
 }
