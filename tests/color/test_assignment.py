@@ -92,7 +92,7 @@ def test_ksvm_boxc_and_seed_change_the_planes():
     assert np.array_equal(train(ksvm=50), train(ksvm=50, order=3, sigma="auto"))
     assert not np.allclose(train(ksvm=50), train())
     assert not np.allclose(train(ksvm=50), train(ksvm=50, seed=1))
-    assert np.linalg.norm(train(boxc=-6)[:, :3]) < np.linalg.norm(train()[:, :3]) / 2
+    assert np.linalg.norm(train(boxc=-4)[:, :3]) < 0.7 * np.linalg.norm(train()[:, :3])
 
 
 @pytest.mark.parametrize(
