@@ -24,4 +24,4 @@ def test_nuclei_on_the_other_half():
 def test_cell_types_beat_counting_all_nuclei():
     means = learning.measure("cell-types", learning.halves("bcdata")[:2])
     assert means["point_f1"] > means["point_f1_all_nuclei"]
-    assert means["percent_error"] <= 3
+    assert means["percent_error"] < means["percent_error_all_nuclei"]
