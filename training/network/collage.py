@@ -33,14 +33,14 @@ def collage(rng: Generator, image: Labeled) -> Labeled:
     pasted = np.pad(labels.astype(np.uint16), reach)
     size = np.array(labels.shape[::-1])
     scale, length, heading = spread(rng, 0.7, 1.4), spread(rng, 0.9, 1.7), rng.uniform(0, np.pi)
-    place = rng.uniform(0, size)
+    place: Array = rng.uniform(0, size)
     for _ in range(int(labels.size * mpp**2 / spread(rng, 20, 200))):
         number, box = donors[rng.integers(len(donors))]
         mask = (labels[box] == number).astype(np.float32)
         stretch = length * spread(rng, 0.8, 1.25)
-        axes = np.array([stretch**0.7, 1 / stretch]) * scale * spread(rng, 0.7, 1.35)
+        axes = np.array([stretch**0.7, 1 / stretch], float) * scale * spread(rng, 0.7, 1.35)
         matrix = _pose(mask, axes, heading + rng.normal(0, 0.5), reach)
-        shape = cv2.warpAffine(mask, matrix, (side, side))
+        shape: Array = cv2.warpAffine(mask, matrix, (side, side))
         shape = cv2.GaussianBlur(shape, (0, 0), 0.5 / mpp)
         shape += noise(rng, side, 1 / mpp) * rng.uniform(0, 0.6) * shape * (1 - shape)
         body = shape > 0.55
@@ -48,7 +48,7 @@ def collage(rng: Generator, image: Labeled) -> Labeled:
             place = rng.uniform(0, size)
         else:
             angle = rng.uniform(0, 2 * np.pi)
-            place += np.array([np.cos(angle), np.sin(angle)]) * body.sum() ** 0.5 * 1.1
+            place = place + np.array([np.cos(angle), np.sin(angle)]) * body.sum() ** 0.5 * 1.1
         x, y = (place % size).astype(int)
         window = np.s_[y : y + side, x : x + side]
         hidden = np.bincount(pasted[window][body], minlength=1)[1:]

@@ -17,7 +17,7 @@ def dirt(rng: Generator, side: int) -> Array:
     """Dust, in or out of focus, or specks of marking ink."""
     grain = spread(rng, 1, 8)
     shape = noise(rng, side, grain) + 0.4 * noise(rng, side, max(grain / 3, 0.7))
-    amount = np.clip((shape - rng.uniform(1.8, 2.8)) * 3, 0, 1.5)
+    amount: Array = np.clip((shape - rng.uniform(1.8, 2.8)) * 3, 0, 1.5)
     amount = cv2.GaussianBlur(amount, (0, 0), spread(rng, 0.4, 3))
     return amount[..., None] * (rng.choice(DIRT) * spread(rng, 0.08, 0.8)).astype(np.float32)
 
@@ -59,9 +59,8 @@ def red_cells(rng: Generator, side: int) -> tuple[Array, Array]:
             cv2.ellipse(
                 thickness, ((x, y), (length * size, width * size), angle), level * share, -1
             )
-    cover, thickness = cv2.pyrDown(cover), cv2.pyrDown(thickness)
     color = (hue(rng, BLOOD) * spread(rng, 0.25, 0.9)).astype(np.float32)
-    return thickness[..., None] * color, cover[..., None]
+    return cv2.pyrDown(thickness)[..., None] * color, cv2.pyrDown(cover)[..., None]
 
 
 def refraction(rng: Generator, side: int) -> Array:

@@ -28,7 +28,7 @@ class Source(NamedTuple):
 def draw(sources: Sequence[Source], rng: Generator) -> tuple[Array, Array]:
     """Input levels, and the planes inside, depth and loss weight; each `SIDE` x `SIDE` x 3."""
     fields, _, zoom = sources[_choose(rng, [source.share for source in sources])]
-    field = fields[_choose(rng, [min(field.count, 150) ** 0.5 for field in fields])]
+    field = fields[_choose(rng, [min(field.nuclei, 150) ** 0.5 for field in fields])]
     crop = cut(rng, field, SIDE, spread(rng, *zoom))
     rgb, glass, truth = _picture(rng, crop, dab=rng.random() < 0.5)
     return cv2.LUT(rgb, input_table(glass)[None]), truth

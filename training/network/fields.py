@@ -29,7 +29,7 @@ class Field(NamedTuple):
     """One image. Planes are packed in fours, which OpenCV warps in one call."""
 
     mpp: float
-    count: int  # of nuclei
+    nuclei: int
     nearest: Array  # the label of the nearest nucleus
     stains: Array  # red, green and blue density, and hematoxylin; each averages 1 in nuclei
     truth: Array  # inside, depth, loss weight, distance from the rim in µm (negative outside)

@@ -25,8 +25,8 @@ FIELD_SIDE = 512
 def to_model(network: UNet, sample: Array) -> NetworkModel:
     """The product's model, quantized for `sample`: N x H x W x 3 input levels."""
     graph = np.frombuffer(to_onnx(network, sample), np.uint8)
-    meaning = np.float32([expit(LOGITS - OUTLINE_LOGIT), expit(LOGITS) ** DEPTH_POWER])
-    return NetworkModel(graph, np.asarray(meaning), MPP, STANDARD_AREA, LEAST_PROBABILITY)
+    meaning = np.array([expit(LOGITS - OUTLINE_LOGIT), expit(LOGITS) ** DEPTH_POWER], np.float32)
+    return NetworkModel(graph, meaning, MPP, STANDARD_AREA, LEAST_PROBABILITY)
 
 
 def model_labeled(model: NetworkModel, mpp: float, rgb: RGB) -> Iterator[Labeled]:
