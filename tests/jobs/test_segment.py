@@ -45,7 +45,8 @@ def test_ink_is_not_analyzed_and_leaves_the_rest_alone():
     before, after = hemalum.segment(clean).labels, hemalum.segment(inked).labels
     assert not after[under].any()
     away = cv2.dilate(under.view("u1"), np.ones((61, 61))) == 0
-    assert (before == after)[away].mean() > 0.98
+    assert (after > 0)[away & (before > 0) & (before != 3)].mean() > 0.99
+    assert (before == after)[away & (after > 0)].mean() > 0.995
 
 
 def test_a_slide_is_lazy_and_equals_its_file_on_any_cores(tmp_path, monkeypatch):
