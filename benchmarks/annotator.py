@@ -18,7 +18,7 @@ import shapely
 from playwright.sync_api import Page, expect, sync_playwright
 
 from benchmarks.chromium import ABSENT, drag, find_chromium, launch
-from hemalum.arrays import Box
+from hemalum.arrays import Array, Box
 from hemalum.formats.nucleus_files import NucleusColumns, nucleus_writer
 from hemalum.formats.ome import encode_tile, write_pyramid
 from hemalum.jobs.detection import Detector
@@ -91,13 +91,13 @@ def annotator(folder: Path) -> Iterator[tuple[str, psutil.Process]]:
             server.kill()
 
 
-def cpu_seconds() -> float:
-    """Of the server and the browser together."""
-    total = 0.0
+def cpu_seconds() -> Array:
+    """Of the server, and of the browser with its driver."""
+    totals = np.zeros(2)
     for process in psutil.Process().children(recursive=True):
         with suppress(psutil.Error):
-            total += sum(process.cpu_times()[:2])
-    return total
+            totals[int("annotate" not in process.cmdline())] += sum(process.cpu_times()[:2])
+    return totals
 
 
 def waits(page: Page, event: str, selector: str, act: Callable[[int], None]) -> str:
@@ -108,7 +108,7 @@ def waits(page: Page, event: str, selector: str, act: Callable[[int], None]) -> 
         page.evaluate(STOPWATCH, [event, selector])
         start = cpu_seconds()
         act(repeat)
-        times.append((page.evaluate("window.waited"), cpu_seconds() - start))
+        times.append((page.evaluate("window.waited"), *(cpu_seconds() - start)))
     return " | ".join(f"{statistics.median(column):.2f} s" for column in zip(*times, strict=True))
 
 
@@ -116,7 +116,8 @@ def panning(page: Page, x: float, radius: float) -> str:
     page.evaluate(LOOK, [x, x, radius])
     page.wait_for_timeout(5000)
     start = cpu_seconds()
-    return f"{page.evaluate(PAN):.3f} s | {(cpu_seconds() - start) / 90:.3f} s"
+    times = page.evaluate(PAN), *(cpu_seconds() - start) / 90
+    return " | ".join(f"{seconds:.3f} s" for seconds in times)
 
 
 def measure(page: Page, side: int) -> Iterator[tuple[str, str, str]]:
@@ -164,7 +165,7 @@ def main() -> None:
             page = browser.new_page(viewport={"width": 1440, "height": 860})
             page.set_default_timeout(PATIENCE)
             page.goto(link)
-            print("| what | wait | CPU time | target |\n| --- | --- | --- | --- |")
+            print("| what | wait | server CPU | browser CPU | target |\n" + "| --- " * 5 + "|")
             for cells in measure(page, side):
                 print(f"| {' | '.join(cells)} |", flush=True)
             memory = server.memory_info().rss / 1e9
