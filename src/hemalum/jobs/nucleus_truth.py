@@ -128,7 +128,8 @@ class NucleusTruth:
 
     def covers(self, xy: Array) -> Mask:
         """Which points lie in the image and in `extent`."""
-        inside: Mask = ((xy >= 0) & (xy <= (self._slide.width, self._slide.height))).all(axis=1)
+        x, y = xy.T
+        inside = (x >= 0) & (x <= self._slide.width) & (y >= 0) & (y <= self._slide.height)
         return inside if self.extent is None else inside & shapely.intersects_xy(self.extent, xy)
 
     def tiles(self, size: int = TILE) -> list[Box]:
