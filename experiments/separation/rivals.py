@@ -71,11 +71,11 @@ def _best_partition(parts: Array, pairs: Array, depth: Array) -> Array:
     for (a, b), here, following in zip(pairs, depth, [*depth[1:], np.inf], strict=True):
         regions = np.where(regions == regions[b], regions[a], regions)
         partitions += [regions] if following > here else []
-    scores = [_distortion(partition[parts]) for partition in partitions]
+    scores = [distortion(partition[parts]) for partition in partitions]
     return partitions[int(np.argmin(scores))] if np.isfinite(scores).any() else regions
 
 
-def _distortion(labels: Array) -> float:
+def distortion(labels: Array) -> float:
     """The mean ellipse residual, or infinity if a region has too little of the object's outline."""
     residuals = []
     for number in np.unique(labels)[1:]:

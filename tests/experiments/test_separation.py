@@ -4,7 +4,7 @@ import pytest
 
 from experiments.separation.__main__ import run
 from experiments.separation.pipelines import PIPELINES
-from experiments.separation.rivals import bayes_classifier, jung_kim
+from experiments.separation.rivals import bayes_classifier, distortion, jung_kim
 from experiments.separation.tables import GROUP, comparisons, rates
 from tests.nuclei.maps import disks
 
@@ -26,13 +26,11 @@ def test_jung_kim_splits_at_notches_and_keeps_an_ellipse_whole():
     assert len(np.unique(labels)) == 4
 
 
-def test_jung_kim_rejects_a_region_with_little_of_the_outline():
-    turns = np.arange(6) * np.pi / 3
-    ring = [(30 + 13 * np.cos(a), 30 + 13 * np.sin(a), 8) for a in turns]
-    flower = disks((60, 60), *ring, (30, 30, 9))
-    labels = jung_kim(flower)
-    middle = labels == labels[30, 30]
-    assert (middle & (disks((60, 60), (30, 30, 17)) == 0)).any()
+@pytest.mark.parametrize(("length", "rejected"), [(8, True), (20, False)])
+def test_jung_kim_rejects_a_region_with_little_of_the_outline(length, rejected):
+    # From its center, the middle of a bar 30 high sees 2 x 30 degrees of outline, or 2 x 67.
+    bar = np.tile(np.repeat([1, 2, 3], [30, length, 30]), (30, 1))
+    assert np.isinf(distortion(np.pad(bar, 1))) == rejected
 
 
 def test_rates_pool_the_points_and_tests_compare_the_images():
