@@ -17,7 +17,7 @@ from threadpoolctl import threadpool_limits
 
 import hemalum
 from benchmarks import color_accuracy as accuracy
-from benchmarks.runs import _peers_python, peer
+from benchmarks.runs import peers_python, peer
 from benchmarks.samples import fields
 from benchmarks.scale import MPP
 from benchmarks.timing import measure
@@ -75,7 +75,7 @@ def speed(data: Path) -> Iterator[str]:
 def _torchstain_seconds(target: np.ndarray, rgb: np.ndarray) -> float:
     with tempfile.NamedTemporaryFile(suffix=".npz") as file:
         np.savez(file.name, target=target, rgb=rgb)
-        return float(measure([_peers_python(), "-c", TORCHSTAIN, file.name]).output)
+        return float(measure([peers_python(), "-c", TORCHSTAIN, file.name]).output)
 
 
 def _fit_and_apply(target: np.ndarray, rgb: np.ndarray, method: str) -> None:

@@ -76,7 +76,7 @@ def on_images(count: int, *, workers: int) -> Timed:
 @cache
 def peer(name: str, setting: str, stain: str = "he") -> Timed:
     slide = _sample(stain, *SLIDE)
-    cost = measure([_peers_python(), "-m", "benchmarks.peers", slide, name.lower(), setting])
+    cost = measure([peers_python(), "-m", "benchmarks.peers", slide, name.lower(), setting])
     what = f"{name} {setting if name == 'torchstain' else 'nucleus detection'}, {STAINS[stain]}"
     return _logged(what, 1, PEER_FIELDS * FIELD_MM2, cost._replace(**json.loads(cost.output)))
 
@@ -128,7 +128,7 @@ def _sample(stain: str, *counts: int) -> Path:
     return path
 
 
-def _peers_python() -> Path:
+def peers_python() -> Path:
     python, installed = BUILD / "peers/bin/python", BUILD / "peers/installed"
     if not installed.exists():
         print("Installing the peers", file=sys.stderr)

@@ -152,3 +152,16 @@ def test_a_full_disk_and_an_unwritable_folder_give_one_line(tmp_path):
         assert contents(out) == before
     done = hemalum("score", first, "-o", first / "out", status=2)
     assert done.stderr.startswith("hemalum: cannot write") and done.stderr.count("\n") == 1
+
+
+def test_a_moved_study_keeps_its_rows_and_a_typo_leaves_none(tmp_path):
+    fields(tmp_path / "study", 1)
+    out = tmp_path / "out"
+    hemalum("score", "study", "typo/field0.png", *MPP, "-o", out, status=1, cwd=tmp_path)
+    (tmp_path / "study").rename(tmp_path / "moved")
+    hemalum("score", tmp_path / "moved", *MPP, "-o", out)
+    assert [row["path"] for row in summary(out).values()] == [str(tmp_path / "moved/field0.png")]
+    assert "write over it" in hemalum("score", out / "summary.csv", "-o", out, status=2).stderr
+    (out / "annotations.csv").write_text("my own notes")
+    hemalum("score", tmp_path / "moved", *MPP, "-o", out, status=2)
+    assert (out / "annotations.csv").read_text() == "my own notes"

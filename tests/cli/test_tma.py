@@ -77,6 +77,7 @@ def test_real_cores_score_as_they_do_alone(data, tmp_path):
     [
         "x,y\nz,007\n",
         "Block 7,,\n,1,2\nA,x,y\nB,z,007\n",
+        ",,01,02,notes\n\n,A,x,y,torn\n \n,B,z,007,\nCut in May,,,,\n",
         "Block 7\nCore;sample\na1;x\nA-2;y\nB01;z\nB2;007\n",
     ],
 )
@@ -92,6 +93,10 @@ def test_forms_of_a_map(tmp_path, text):
     ("text", "cause"),
     [
         ("Block 7,,\na,b,c\nd,e,f\n", "where row A begins"),
+        ("1,2\nx,y\nz,w\n", "where row A begins"),
+        ("A,x,y\nB,z,w\n", "where row A begins"),
+        (",A,B\n1,x,y\n2,z,w\n", "where row A begins"),
+        ("row,column,id\n3,1,x\n", "where row A begins"),
         ("core,id\nA1,x\nA1,y\n", "line 3: A1 is listed twice"),
         ("core,id\nfirst,x\n", "not a position"),
         ("spot,id\nA1,x\nA2,y\n", "name the column"),

@@ -120,3 +120,43 @@ def test_an_estimated_pixel_size_leaves_physical_measures_empty():
     assert result.mpp_source == "estimated" and 0.2 < result.mpp < 0.45
     assert result.nuclei["area_um2"].isna().all() and result.figures["analyzed_area_mm2"] is None
     assert result.percent_positive == pytest.approx(scene.percent_positive, abs=3)
+
+
+def with_border(rgb):
+    return np.pad(rgb, ((40, 40), (40, 40), (0, 0)), constant_values=10)
+
+
+def with_field_stop(rgb):
+    y, x = np.indices(rgb.shape[:2]) / len(rgb) - 0.5
+    return np.where((np.hypot(x, y) > 0.58)[..., None], np.uint8([14, 11, 9]), rgb)
+
+
+def with_dust_and_a_scale_bar(rgb):
+    rgb = cv2.putText(rgb.copy(), "100 um", (30, 480), cv2.FONT_HERSHEY_SIMPLEX, 1.5, (0, 0, 0), 5)
+    for spot in np.random.default_rng(0).integers(20, 490, (20, 2)).tolist():
+        cv2.circle(rgb, spot, 7, (30, 30, 30), -1)
+    return rgb
+
+
+def dim_with_a_white_label(rgb):
+    return cv2.rectangle((rgb * 0.55).astype(np.uint8), (20, 20), (125, 55), (255, 255, 255), -1)
+
+
+def under_a_warm_lamp(rgb):
+    return (rgb * [1, 0.92, 0.75]).astype(np.uint8)
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        with_border,
+        with_field_stop,
+        with_dust_and_a_scale_bar,
+        dim_with_a_white_label,
+        under_a_warm_lamp,
+    ],
+)
+def test_what_a_camera_adds_does_not_move_the_score(change):
+    scene = ihc(size=512, sheet=True, share=0.05)
+    found = hemalum.score(change(scene.rgb), mpp=0.5).percent_positive
+    assert found == pytest.approx(scene.percent_positive, abs=1.5)

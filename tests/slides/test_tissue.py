@@ -21,7 +21,16 @@ def beside_glass(scene):
 
 @pytest.mark.parametrize("noise", [0, 3, 8])
 @pytest.mark.parametrize(
-    "color", [(255, 255, 255), (240, 240, 240), (235, 222, 238), (205, 225, 208), (150, 146, 135)]
+    "color",
+    [
+        (255, 255, 255),
+        (240, 240, 240),
+        (235, 222, 238),
+        (205, 225, 208),
+        (150, 146, 135),
+        (240, 220, 170),
+        (180, 205, 240),
+    ],
 )
 def test_blank_glass_has_no_tissue(color, noise):
     tissue, mask = survey(glass(color, noise=noise))

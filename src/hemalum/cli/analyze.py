@@ -33,7 +33,16 @@ def segment(
 
     loaded = model_option(model, "components")
     job = SegmentJob(loaded, model, tuple(classes or ()), tissue_array(tma, tma_map))
-    run_job(job, inputs, output, mpp=mpp, within=within, workers=workers, scheduler=scheduler)
+    run_job(
+        job,
+        inputs,
+        output,
+        mpp=mpp,
+        within=within,
+        workers=workers,
+        scheduler=scheduler,
+        tma_map=tma_map,
+    )
 
 
 def nuclei(
@@ -54,7 +63,16 @@ def nuclei(
 
     loaded = model_option(model, "nuclei")
     job = NucleiJob(loaded, model, tuple(classes or ()), tissue_array(tma, tma_map), labels)
-    run_job(job, inputs, output, mpp=mpp, within=within, workers=workers, scheduler=scheduler)
+    run_job(
+        job,
+        inputs,
+        output,
+        mpp=mpp,
+        within=within,
+        workers=workers,
+        scheduler=scheduler,
+        tma_map=tma_map,
+    )
 
 
 def score(
@@ -84,4 +102,13 @@ def score(
     settings = Marker(marker.lower().replace("-", ""), positive_cut, grade_cuts)
     loaded, array = model_option(model, "nuclei"), tissue_array(tma, tma_map)
     job = ScoreJob(loaded, model, tuple(classes or ()), array, labels, settings)
-    run_job(job, inputs, output, mpp=mpp, within=within, workers=workers, scheduler=scheduler)
+    run_job(
+        job,
+        inputs,
+        output,
+        mpp=mpp,
+        within=within,
+        workers=workers,
+        scheduler=scheduler,
+        tma_map=tma_map,
+    )

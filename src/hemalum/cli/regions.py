@@ -26,4 +26,13 @@ def regions(
 
     loaded = model_option(model, "regions")
     job = RegionsJob(loaded, model, tuple(classes or ()), tissue_array(tma, tma_map))
-    run_job(job, inputs, output, mpp=mpp, within=within, workers=workers, scheduler=scheduler)
+    run_job(
+        job,
+        inputs,
+        output,
+        mpp=mpp,
+        within=within,
+        workers=workers,
+        scheduler=scheduler,
+        tma_map=tma_map,
+    )

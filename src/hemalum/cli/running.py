@@ -47,14 +47,20 @@ def run_job(
     within: str | None = None,
     workers: int | None = None,
     scheduler: str | None = None,
+    tma_map: Path | None = None,
 ) -> None:
     """Run a job on all inputs and write the report. Exits if any input failed."""
     from hemalum.cli.progress import progress_bar
+    from hemalum.formats.ledger import TABLES
     from hemalum.jobs.cohort import run_cohort
     from hemalum.jobs.inputs import gather_inputs
     from hemalum.report.cohort import write_report
     from hemalum.report.figures import headline
 
+    tables = {(output / name).resolve() for name in TABLES}
+    for path in filter(None, (*inputs, within, tma_map)):
+        if Path(path).resolve() in tables:
+            raise UsageError(f"{path} is an input, and this run would write over it; copy it first")
     items = gather_inputs(inputs, mpp=mpp, within=within)
     if job.settings().get("classes") and not any(item.within for item in items):
         raise UsageError("--class chooses among the classes of --within, which was not given")

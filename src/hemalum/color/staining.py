@@ -52,6 +52,9 @@ def recognize_staining(stained: Array) -> Staining:
     if pinkest < 0.03:
         return "H-DAB"
     red, green, blue = stained.T
-    # A purple counterstain leaves the plane a little. Dark brown beside it shows what it is.
-    brown = np.mean((blue > 0.3) & (blue > 1.1 * green) & (green > red) & (pinkness < 0.03))
-    return "H&E" if pinkest > (0.15 if brown > 0.01 else 0.075) else "unclear"
+    # A purple counterstain leaves the plane a little. Brown beside it shows what it is.
+    brown = (blue > 0.2) & (blue > 1.1 * green) & (green > red) & (red > 0.25 * blue)
+    if pinkest < 0.15 and np.mean(brown & (pinkness < 0.03)) > 0.01:
+        return "H-DAB"
+    # With no brown, only eosin's own hue, which takes out hardly any red, tells the two apart.
+    return "H&E" if pinkest > 0.2 or np.mean(red < 0.6 * green) > 0.05 else "unclear"

@@ -35,3 +35,12 @@ def is_gray_or_green(red: Array, green: Array, blue: Array, *, scale: float = 1)
     return (
         (red > 0.12 * scale) & (red > np.float32(0.93) * green) & (blue > np.float32(0.8) * green)
     )
+
+
+def is_dust(inside: Array, around: Array) -> Mask:
+    """Whether objects (N x 3 mean densities) are dust or print: dark, gray, and with no brown rim.
+
+    Gray would unmix as strong DAB. A nucleus that DAB has turned black still fades out brown.
+    """
+    gray = (np.ptp(inside, axis=1) < 0.07 * inside.max(axis=1)) & (inside.min(axis=1) > 0.5)
+    return gray & (around[:, 2] - around[:, 0] < 0.05)

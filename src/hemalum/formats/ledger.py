@@ -2,8 +2,8 @@
 
 import shutil
 import unicodedata
-from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections import Counter, defaultdict
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
@@ -13,9 +13,14 @@ import orjson
 
 from hemalum.errors import UsageError
 from hemalum.formats.files import PARTIAL, write_bytes
-from hemalum.formats.results import FORMAT_VERSION, PAGE, STATE, printable, to_json
+from hemalum.formats.results import FORMAT_VERSION, PAGE, STATE, printable, stamps, to_json
 
-TABLES = ("summary.csv", "pieces.csv", "annotations.csv")
+# Each table, and how it begins when it is the product's own.
+TABLES = {
+    "summary.csv": b"name,path,status,",
+    "pieces.csv": b"name,piece,",
+    "annotations.csv": b"name,kind,",
+}
 MAX_NAME_BYTES = 200
 
 
@@ -25,6 +30,7 @@ class Entry:
 
     name: str
     path: str
+    size: int | None = None  # of its file, by which it is known again after a move
     request: str = ""  # digest of the settings last asked for
     columns: dict[str, str] = field(default_factory=dict)  # passed through from a list
     failure: str | None = None
@@ -36,31 +42,49 @@ class Ledger:
     command: str
     entries: list[Entry]
 
-    def claim(self, paths: Iterable[Path], beside: Iterable[str]) -> list[Entry]:
+    def claim(self, paths: Sequence[Path], beside: Iterable[str]) -> list[Entry]:
         """An entry for each path: the one it had, or a new one under a name that nothing has.
 
         An input owns its name with the endings in `beside` too.
         """
         endings = ("", *beside)
-        known: dict[str, list[Entry]] = {}
-        for entry in self.entries:
-            known.setdefault(entry.path, []).append(entry)
+        found = stamps(paths)
+        sizes = {path: stamp[0] if stamp else None for path, stamp in found.items()}
+        known, moved = self._sort_out(sizes)
         taken = {_folded(path.name) for path in self.folder.iterdir()} | {*TABLES, PAGE}
         taken |= {_folded(entry.name) + ending for entry in self.entries for ending in endings}
         tries: Counter[str] = Counter()
         claimed = []
         for path in paths:
-            if known.get(printable(path)):  # a list may name a slide once for each region
-                claimed.append(known[printable(path)].pop(0))
-                continue
-            name = stem = _stem(path)
-            while any(_folded(name) + ending in taken for ending in endings):
-                tries[stem] += 1
-                name = f"{stem}-{tries[stem] + 1}"
-            taken |= {_folded(name) + ending for ending in endings}
-            self.entries.append(Entry(name, printable(path)))
-            claimed.append(self.entries[-1])
+            text = printable(path)
+            # A list may name a slide once for each region.
+            earlier = known.get(text) or moved.get((Path(text).name, sizes[text]))
+            if not earlier:
+                name = stem = _stem(path)
+                while any(_folded(name) + ending in taken for ending in endings):
+                    tries[stem] += 1
+                    name = f"{stem}-{tries[stem] + 1}"
+                taken |= {_folded(name) + ending for ending in endings}
+                earlier = [Entry(name, text)]
+                self.entries += earlier
+            entry = earlier.pop(0)
+            entry.path, entry.size = text, sizes[text] or entry.size
+            claimed.append(entry)
         return claimed
+
+    def _sort_out(
+        self, asked: Collection[str]
+    ) -> tuple[dict[str, list[Entry]], dict[tuple[str, int | None], list[Entry]]]:
+        """Entries by path, and those whose file is gone by its name and size. Typos are dropped."""
+        gone = {entry.path for entry in self.entries if entry.path not in asked}
+        gone = {path for path, stamp in stamps(gone).items() if stamp is None}
+        self.entries = [e for e in self.entries if e.path not in gone or e.size is not None]
+        known, moved = defaultdict(list), defaultdict(list)
+        for entry in self.entries:
+            known[entry.path].append(entry)
+            if entry.path in gone:
+                moved[Path(entry.path).name, entry.size].append(entry)
+        return known, moved
 
     def save(self) -> None:
         inputs = [asdict(entry) for entry in self.entries]
@@ -85,10 +109,11 @@ def read_ledger(folder: Path) -> Ledger | None:
 @contextmanager
 def hold(folder: Path, command: str) -> Iterator[Ledger]:
     """Take a results folder for one run. The lock ends with the process, however that ends."""
-    if not (folder / STATE).is_dir():
-        for name in (*TABLES, PAGE):
-            if (folder / name).exists():
-                raise UsageError(f"{folder} already holds a {name}; choose another -o folder")
+    ours = (folder / STATE).is_dir()
+    for name in (*TABLES, PAGE):
+        path = folder / name
+        if path.exists() and not (ours and path.read_bytes().startswith(TABLES.get(name, b""))):
+            raise UsageError(f"{path} is not as hemalum wrote it; move it, or choose another -o")
     try:
         (folder / STATE).mkdir(parents=True, exist_ok=True)
         lock = filelock.FileLock(folder / STATE / "lock").acquire(timeout=0)

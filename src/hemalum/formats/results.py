@@ -45,12 +45,12 @@ def read_record(folder: Path) -> Record | None:
     """The record in an input's folder, or None if it has no whole one."""
     try:
         record = orjson.loads((folder / RECORD).read_bytes())
-        version = record["format"]
+        version = int(record["format"])
     except (OSError, ValueError, LookupError, TypeError):
         return None
     if version > FORMAT_VERSION:
         raise HemalumError(f"{folder / RECORD}: written by a newer hemalum; upgrade to open it")
-    return record
+    return record if record.keys() >= {"request", "sources", "files", "figures"} else None
 
 
 def is_current(folder: Path, request: str) -> bool:

@@ -8,7 +8,7 @@ from hemalum.errors import HemalumError
 from hemalum.formats.tables import read_grid, read_table
 from hemalum.slides.grid import core_name
 
-POSITION_COLUMNS = ("core", "position", "piece")
+POSITION_COLUMNS = ("core", "core id", "core_id", "position", "piece")
 _POSITION = re.compile(r"([A-Za-z]{1,2})[ _-]?0*([1-9]\d{0,2})")
 
 
@@ -22,7 +22,7 @@ def read_tma_map(path: Path) -> CoreMap:
     """Read a map.
 
     The file is a table with a `core` column, or a grid of names laid out as the array is, with
-    or without row letters and column numbers around it.
+    both row letters and column numbers around it or with neither.
     """
     cells = read_grid(path)
     words = {cell.casefold() for row in cells for cell in row}
@@ -57,31 +57,53 @@ def _listed(path: Path, column: str) -> dict[str, dict[str, str]]:
 
 
 def _laid_out(path: Path, cells: list[list[str]]) -> dict[str, dict[str, str]]:
-    cells = _without_headings(cells)
-    # A title or an empty line on top would put every patient one row off.
-    if not cells or 2 * sum(map(bool, cells[0])) <= min(2, len(cells[0])):
-        raise HemalumError(
-            f"{path}: cannot tell where row A begins; put letters before the rows and numbers "
-            "above the columns, or list the cores under a `core` column"
-        )
-    if len(cells) > 2 and any(
-        all(_POSITION.fullmatch(row[i]) for row in cells[1:]) and not _POSITION.fullmatch(top)
-        for i, top in enumerate(cells[0])
-        if top and cells[1][i].upper().replace("0", "") == "A1"
-    ):
-        raise HemalumError(f"{path}: name the column of positions `core`")
+    names = _under_headings(cells)
+    if names is None:
+        if _may_have_headings(cells):
+            raise HemalumError(
+                f"{path}: cannot tell where row A begins; put A, B, C before the rows and 1, 2, 3 "
+                "above the columns, or name the column of positions `core`"
+            )
+        names = cells
     return {
         core_name(row, column): {"sample": cell}
-        for row, line in enumerate(cells)
+        for row, line in enumerate(names)
         for column, cell in enumerate(line)
     }
 
 
-def _without_headings(cells: list[list[str]]) -> list[list[str]]:
+def _under_headings(cells: list[list[str]]) -> list[list[str]] | None:
+    """The cells with a letter before them and a number above. Notes around them are left out."""
     for top, line in enumerate(cells):
-        body = cells[top + 1 :]
-        numbered = line[1:] == [str(number) for number in range(1, len(line))]
-        lettered = all(row[0].upper() + "1" == core_name(n, 0) for n, row in enumerate(body))
-        if numbered and lettered and body:
-            return [row[1:] for row in body]
-    return cells
+        numbered = [place for place, cell in enumerate(line) if cell.isdecimal()]
+        if numbered and numbered[0] and _counts_up([line[place] for place in numbered]):
+            for left in range(numbered[0]):
+                body = [row for row in cells[top + 1 :] if _is_letter(row[left])]
+                if body and _counts_up([row[left] for row in body]):
+                    return [[row[place] for place in numbered] for row in body]
+    return None
+
+
+def _may_have_headings(cells: list[list[str]]) -> bool:
+    """Whether a title, a heading or an empty line may have moved every patient from their place."""
+    if not cells or 2 * sum(map(bool, cells[0])) <= max(2, len(cells[0])):
+        return True
+    columns = [list(column) for column in zip(*cells, strict=True)]
+    for line in (cells[0], *columns[:1]):
+        if any(len(part) > 1 and _counts_up(part[:3]) for part in (line, line[1:])):
+            return True
+    words = set(re.findall(r"[a-z]+", " ".join(cells[0]).casefold()))
+    headed = any(
+        all(map(_POSITION.fullmatch, c[1:])) and not re.search(r"\d", c[0]) for c in columns
+    )
+    return not any(columns[0]) or (headed and len(cells) > 1) or bool(words & {"row", "column"})
+
+
+def _is_letter(cell: str) -> bool:
+    return bool(re.fullmatch("[A-Za-z]|A[A-Z]", cell))
+
+
+def _counts_up(cells: list[str]) -> bool:
+    """Whether cells read 1, 2, 3 or A, B, C."""
+    numbers = all(cell.lstrip("0") == str(n) for n, cell in enumerate(cells, 1))
+    return numbers or all(cell.upper() + "1" == core_name(n, 0) for n, cell in enumerate(cells))

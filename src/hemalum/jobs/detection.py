@@ -7,7 +7,7 @@ import cv2
 import numpy as np
 
 from hemalum.arrays import Array, Box, Mask
-from hemalum.color.stains import is_gray_or_green, is_green_ink
+from hemalum.color.stains import is_dust, is_gray_or_green, is_green_ink
 from hemalum.jobs.job import Run
 from hemalum.jobs.pieces import TissueArray
 from hemalum.jobs.selection import Selection
@@ -55,7 +55,10 @@ class Detector:
         self.survey = survey_slide(
             slide, run, within=within, classes=classes, tma=tma, mpp=mpp, downsample=downsample
         )
-        self.model, self.run, self._tma = model, run, tma
+        self.model, self.run = model, run
+        sizes = np.bincount(self.survey.tissue.pieces[self.survey.tissue.mask])[1:]
+        largest = np.argsort(-sizes, kind="stable")[: None if tma else SAMPLE_TILES]
+        self._own_tiles = [self.survey.pieces[index] for index in largest]
         self._mapper = model.adapt(self.survey.patches, self.survey.tissue.glass)
         self._is_he = self.survey.staining == "H&E"
         self._sampled: dict[Box, Seen] = {}
@@ -64,14 +67,14 @@ class Detector:
     def sample(self) -> list[Nuclei]:
         """The nuclei of a seeded sample of tiles, whatever is selected; no tile is run twice.
 
-        In a tissue array, each core has a tile in it.
+        Each core of a tissue array has a tile in it, and so do the largest pieces of any slide.
         """
         survey, downsample = self.survey, self.survey.downsample
         boxes = sample_boxes(
             survey.slide, survey.tissue, downsample=downsample, size=TILE, count=SAMPLE_TILES
         )
-        for core in survey.pieces if self._tma else ():
-            x, y = (int(core[axis] / downsample) // TILE * TILE for axis in "xy")
+        for piece in self._own_tiles:
+            x, y = (int(piece[axis] / downsample) // TILE * TILE for axis in "xy")
             box = Box(x, y, TILE, TILE).clipped(survey.slide.bounds(downsample))
             if box not in boxes and survey.tissue.touches(box, downsample):
                 boxes.append(box)
@@ -109,6 +112,7 @@ class Detector:
         x, y = found.x + window.x, found.y + window.y
         owned = (x >= box.x) & (x < box.right) & (y >= box.y) & (y < box.bottom)
         real = tissue.at(tissue.mask, nuclei.x, nuclei.y) & ~is_green_ink(*nuclei.density.T)
+        real &= ~is_dust(nuclei.density, nuclei.surround)
         if self._is_he:
             real &= ~is_gray_or_green(*nuclei.density.T)
         real &= (nuclei.x < slide.width) & (nuclei.y < slide.height)

@@ -53,6 +53,8 @@ def score_checks(census: Census, pieces: list[Row], *, pooled: bool) -> list[str
         return doubts
     if count < MIN_NUCLEI:
         doubts.append(f"Too few nuclei for a reliable score: only {count} were counted.")
+    if survey.staining == "unclear" and survey.details()["stain_colors"]:
+        doubts.append("The colors are not typical of H-DAB; check that this is not a pale H&E.")
     sample = Nuclei.concatenate(census.detector.sample)
     contrast = quality.counterstain_contrast(sample, census.columns.class_index(sample) > 0)
     # Negatives that are too pale to find at all leave no contrast to measure.

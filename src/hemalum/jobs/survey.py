@@ -63,6 +63,8 @@ class Survey:
         doubts = [*self.piece_checks, *(self.selection.checks if self.selection else ())]
         if not self.tissue.mask.any():
             doubts.append("No tissue was found.")
+        if np.count_nonzero(self.tissue.ink) > np.count_nonzero(self.tissue.mask) / 4:
+            doubts.append("Much was left out as pen or ink; check that no tissue was.")
         return doubts
 
     def details(self) -> Row:

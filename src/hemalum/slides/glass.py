@@ -5,41 +5,36 @@ import numpy as np
 
 from hemalum.arrays import RGB, Color, Mask
 from hemalum.color.density import WHITE
-from hemalum.slides.morphology import dilate, square
+from hemalum.slides.morphology import dilate, erode, square
 
-BLACK_LEVEL = 4
-# The weakest channel of glass over its strongest. Lamps and mountants tint glass this far.
-MAX_TINT = 0.8
-# Eosin takes out green, so a pink tint is believed only from a wide, even area.
+BLACK_LEVEL = 32  # a camera's black, outside the field stop, is not quite 0
+# A lamp may take this much of red or blue from the strongest channel. Every stain takes green.
+MIN_RED_OR_BLUE, MIN_GREEN = 0.6, 0.8
+# Eosin takes out green above all, so a pink tint is believed only from a wide, even area.
 MAX_UNSURE_PINK = 0.99
 
 
 def black_padding(overview: RGB, mpp: float) -> Mask:
-    """Pure black that reaches the image's edge and is longer than any clump of black nuclei."""
-    black = cv2.inRange(overview, (0, 0, 0), (BLACK_LEVEL,) * 3)
-    if not black.any():
-        return black > 0
-    _, labels, stats, _ = cv2.connectedComponentsWithStats(black)
-    x, y, width, height, _ = stats.T
-    rows, columns = black.shape
-    at_edge = (x == 0) | (y == 0) | (x + width >= columns) | (y + height >= rows)
-    long = (np.maximum(width, height) * mpp >= 80) | (width >= columns) | (height >= rows)
-    padding = at_edge & long
-    padding[0] = False
-    return padding[labels]
+    """Neutral black that reaches the image's edge and is larger than a clump of black nuclei."""
+    black = cv2.inRange(overview, (0, 0, 0), (BLACK_LEVEL,) * 3) > 0
+    black[black] = np.ptp(overview[black], axis=1) <= 6
+    padding = _along_edge(black, mpp)
+    return erode(dilate(padding, 2), 2) if padding.any() else padding  # noise leaves pinholes
+
+
+def white_padding(overview: RGB, mpp: float, glass: Color) -> Mask:
+    """Pure white that reaches the edge of an image whose glass is not white."""
+    return _along_edge(_is_white(overview) & (min(glass) < 248), mpp)
 
 
 def glass_color(overview: RGB, padding: Mask) -> Color:
     """The brightest even color, unless that color is a stain's.
 
-    Pure white may be padding or overexposed glass. It is taken for the glass only when nothing
-    else in the image looks like glass.
+    Pure white may be padding, a label or overexposed glass. It is taken for the glass only when
+    nothing else in the image looks like glass.
     """
-    white = cv2.inRange(overview, (254, 254, 254), (255, 255, 255)) > 0
+    white = _is_white(overview)
     usable = ~dilate(white | padding, 1)
-    has_white = white.mean() > 0.002
-    if not usable.any():
-        return WHITE
     gray = cv2.cvtColor(overview, cv2.COLOR_RGB2GRAY)
     roughness = cv2.morphologyEx(gray, cv2.MORPH_GRADIENT, square(1))
     step = max(1, int((gray.size / 65536) ** 0.5))
@@ -52,10 +47,30 @@ def glass_color(overview: RGB, padding: Mask) -> Color:
     is_even = even.mean() > 0.005
     color = np.median(colors[even if is_even else gray >= top], axis=0).clip(1)
     tint = color.min() / color.max()
+    stained = tint < MIN_RED_OR_BLUE or color[1] < MIN_GREEN * color.max()
     pink = color[1] < MAX_UNSURE_PINK * min(color[0], color[2])
-    if has_white and (pink or tint < MAX_TINT or not is_even or top < 150):
+    # Beside true white, tissue shows its stain; a dim photograph's glass is still nearly gray.
+    like_glass = not pink and (tint >= 0.8 if is_even else tint >= 0.9 and top < 228)
+    if white.mean() > 0.002 and not like_glass:
         return WHITE
-    if tint < MAX_TINT or (pink and (even & (roughness <= 2)).mean() < 0.05):
+    if stained or (pink and (even & (roughness <= 2)).mean() < 0.05):
         # No glass in view. The least absorbed channel is the nearest thing to it.
         color[:] = min(255.0, color.max() / tint**0.25)
     return float(color[0]), float(color[1]), float(color[2])
+
+
+def _is_white(overview: RGB) -> Mask:
+    return cv2.inRange(overview, (254, 254, 254), (255, 255, 255)) > 0
+
+
+def _along_edge(mask: Mask, mpp: float) -> Mask:
+    if not mask.any():
+        return mask
+    _, labels, stats, _ = cv2.connectedComponentsWithStats(mask.view(np.uint8))
+    x, y, width, height, area = stats.T
+    rows, columns = mask.shape
+    at_side, at_end = (x == 0) | (x + width == columns), (y == 0) | (y + height == rows)
+    long = (np.maximum(width, height) * mpp >= 80) | (width == columns) | (height == rows)
+    padding = ((at_side | at_end) & long) | (at_side & at_end & (area * mpp**2 > 250))
+    padding[0] = False
+    return padding[labels]

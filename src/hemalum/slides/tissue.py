@@ -8,7 +8,7 @@ import numpy as np
 
 from hemalum.arrays import RGB, Array, Box, Color, Mask
 from hemalum.color.density import density_table
-from hemalum.slides.glass import BLACK_LEVEL, black_padding, glass_color
+from hemalum.slides.glass import BLACK_LEVEL, black_padding, glass_color, white_padding
 from hemalum.slides.ink import MILLI, find_ink
 from hemalum.slides.morphology import dilate, erode, fill_holes, square
 from hemalum.slides.reader import Slide
@@ -63,7 +63,7 @@ class Tissue:
         """The pixels read from `box`, with black padding turned to glass."""
         if not self.padding[self.cells(box, downsample).slices].any():
             return rgb
-        black = self.enlarge(self.padding, box, downsample) & (rgb.max(axis=2) <= 8 * BLACK_LEVEL)
+        black = self.enlarge(self.padding, box, downsample) & (rgb.max(axis=2) <= 2 * BLACK_LEVEL)
         return np.where(dilate(black, 1)[..., None], np.uint8(np.round(self.glass)), rgb)
 
     def cells(self, box: Box, downsample: float = 1.0) -> Box:
@@ -110,7 +110,8 @@ def tissue_of(overview: RGB, downsample: float, mpp: float, any_stain: bool) -> 
     marked, stained = _marks(density, reach)
     marked &= ~dilate(ink, 1)
     around = _without_debris(dilate(marked, reach), marked, stained & marked, mpp)
-    body = fill_holes(erode(around, reach - 1), MAX_LUMEN_MICRONS2 / mpp**2) & ~padding
+    body = fill_holes(erode(around, reach - 1), MAX_LUMEN_MICRONS2 / mpp**2)
+    body &= ~(padding | white_padding(overview, mpp, glass))
     # Pieces are found before ink is cut out, so that a fleck of dye does not split one.
     _, pieces = cv2.connectedComponents((around | body).view(np.uint8))
     return Tissue(
