@@ -21,7 +21,7 @@ from benchmarks.chromium import ABSENT, drag, find_chromium, launch
 from hemalum.arrays import Array, Box
 from hemalum.formats.nucleus_files import NucleusColumns, nucleus_writer
 from hemalum.formats.ome import encode_tile, write_pyramid
-from hemalum.jobs.detection import Detector
+from hemalum.jobs.counting.detection import Detector
 from hemalum.jobs.job import Run
 from hemalum.jobs.nuclei import nucleus_model
 from hemalum.scenes.stained import draw_ihc

@@ -17,7 +17,7 @@ from threadpoolctl import threadpool_limits
 
 import hemalum
 from benchmarks import color_accuracy as accuracy
-from benchmarks.runs import peers_python, peer
+from benchmarks.runs import peer, peers_python
 from benchmarks.samples import fields
 from benchmarks.scale import MPP
 from benchmarks.timing import measure

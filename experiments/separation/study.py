@@ -12,9 +12,9 @@ from hemalum.arrays import Array
 from hemalum.formats.datasets import Dataset, Sample, read_dataset
 from hemalum.formats.models import load_model
 from hemalum.jobs.job import Run
-from hemalum.jobs.nucleus_truth import NucleusTruth
-from hemalum.jobs.samples import viewing
-from hemalum.jobs.train_nuclei import NucleusTrainer
+from hemalum.jobs.learning.nucleus_truth import NucleusTruth
+from hemalum.jobs.learning.samples import viewing
+from hemalum.jobs.learning.train_nuclei import NucleusTrainer
 from hemalum.metrics.points import point_errors
 from hemalum.nuclei.dictionary import WORKING_MPP, DictionaryModel, pixel_classes
 from hemalum.nuclei.measure import measure

@@ -14,7 +14,7 @@ from hemalum.annotator.tasks import Tasks
 from hemalum.formats.dataset_writer import hold_dataset
 from hemalum.formats.models import load_model
 from hemalum.jobs.annotate.bench import Bench
-from hemalum.jobs.inputs import gather_inputs
+from hemalum.jobs.cohort.inputs import gather_inputs
 from tests import commands
 
 RED = [255, 0, 0]

@@ -4,7 +4,7 @@ import shapely
 
 import hemalum
 from hemalum.errors import UsageError
-from hemalum.jobs import nucleus_truth
+from hemalum.jobs.learning import nucleus_truth
 from hemalum.metrics.objects import object_scores
 from hemalum.metrics.pixels import dice
 from hemalum.scenes.stained import draw_ihc

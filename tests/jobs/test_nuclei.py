@@ -8,7 +8,7 @@ from scipy.spatial import KDTree
 
 import hemalum
 from hemalum.formats import nucleus_store
-from hemalum.jobs import detection
+from hemalum.jobs.counting import detection
 from hemalum.metrics.objects import object_scores
 from tests.commands import glass, he, ihc, rows
 

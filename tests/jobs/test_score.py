@@ -7,7 +7,7 @@ import shapely
 from skimage.data import immunohistochemistry
 
 import hemalum
-from hemalum.jobs import detection
+from hemalum.jobs.counting import detection
 from tests.commands import glass, he, ihc
 
 

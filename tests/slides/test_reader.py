@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 
 from hemalum.arrays import Box
 from hemalum.errors import HemalumError, UsageError
-from hemalum.jobs.detection import TILE
+from hemalum.jobs.counting.detection import TILE
 from hemalum.nuclei.detect import MARGIN
 from hemalum.slides import reader
 from hemalum.slides.layers import Layer, Source, level_scale

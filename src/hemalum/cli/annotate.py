@@ -36,7 +36,7 @@ def annotate(
     from hemalum.annotator.server import serve
     from hemalum.formats.dataset_writer import hold_dataset
     from hemalum.jobs.annotate.bench import Bench
-    from hemalum.jobs.inputs import absolute, gather_inputs
+    from hemalum.jobs.cohort.inputs import absolute, gather_inputs
 
     def announce(link: str) -> None:
         say(link)

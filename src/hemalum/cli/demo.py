@@ -1,5 +1,6 @@
 """`hemalum demo`."""
 
+from collections.abc import Callable
 from pathlib import Path
 
 from hemalum.cli import analyze, options
@@ -15,7 +16,7 @@ def demo(output: options.Output = Path("hemalum-demo"), workers: options.Workers
     if (output / "report.html").exists() and not (output / "samples" / "drawn-he.png").exists():
         raise UsageError(f"{output} already holds a report.html; choose another -o folder")
     say("The first run compiles the fast kernels, which takes a little while.")
-    commands = analyze.score, analyze.segment, analyze.nuclei
+    commands: list[Callable[..., None]] = [analyze.score, analyze.segment, analyze.nuclei]
     truths = {}
     for command, sample in zip(commands, write_samples(output / "samples"), strict=True):
         say("")

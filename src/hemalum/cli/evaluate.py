@@ -33,7 +33,7 @@ def evaluate(
 ) -> None:
     """Measure a model against truth."""
     from hemalum.jobs import evaluate as job
-    from hemalum.jobs.samples import require_kind
+    from hemalum.jobs.learning.samples import require_kind
     from hemalum.report.evaluation import require_own_folder, write_evaluation
 
     require_kind(kind)

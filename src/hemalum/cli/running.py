@@ -52,8 +52,8 @@ def run_job(
     """Run a job on all inputs and write the report. Exits if any input failed."""
     from hemalum.cli.progress import progress_bar
     from hemalum.formats.ledger import TABLES
-    from hemalum.jobs.cohort import run_cohort
-    from hemalum.jobs.inputs import gather_inputs
+    from hemalum.jobs.cohort.inputs import gather_inputs
+    from hemalum.jobs.cohort.runner import run_cohort
     from hemalum.report.cohort import write_report
     from hemalum.report.figures import headline
 

@@ -19,7 +19,8 @@ class NucleusStore:
     """Batches of nuclei, numbered from 1 in the order they were added. Reading is thread-safe."""
 
     def __init__(self, folder: Path | None = None) -> None:
-        self._file = SpooledTemporaryFile(IN_MEMORY_BYTES, dir=folder)  # noqa: SIM115
+        place = str(folder) if folder else None
+        self._file = SpooledTemporaryFile(IN_MEMORY_BYTES, dir=place)  # noqa: SIM115
         weakref.finalize(self, self._file.close)
         self._lock = threading.Lock()
         self._batches: list[tuple[int, int]] = []  # each one's place in the file, and first id

@@ -4,7 +4,7 @@ from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, ClassVar, NamedTuple
 
 import cv2
 import numpy as np
@@ -12,9 +12,11 @@ import numpy as np
 from hemalum.arrays import RGB, Array, Box, Mask
 from hemalum.formats.ome import EncodedTile, encode_tile, write_pyramid
 from hemalum.jobs import pictures
-from hemalum.jobs.job import Outcome, Picture, Row, Run
+from hemalum.jobs.job import Outcome, Picture, Row, Run, Task, describe_model
 from hemalum.jobs.labels import TILE
+from hemalum.jobs.pieces import TissueArray
 from hemalum.jobs.survey import Survey
+from hemalum.slides.reader import Slide
 from hemalum.slides.tiles import grid
 
 
@@ -43,6 +45,35 @@ class Painter:
         if survey.selection:
             np.copyto(labels, self.unanalyzed, where=~survey.selection.mask_in(box))
         return labels
+
+
+@dataclass(frozen=True)
+class AreaJob:
+    """What `segment` and `regions` share as jobs."""
+
+    model: Any
+    model_name: str
+    classes: tuple[str, ...] = ()
+    tma: TissueArray | None = None
+    beside: ClassVar[tuple[str, ...]] = ()
+
+    @property
+    def columns(self) -> tuple[str, ...]:
+        units = "area_px", "area_mm2", "share"
+        return tuple(f"{name}_{unit}" for name in self.model.classes for unit in units)
+
+    def settings(self) -> Row:
+        model = describe_model(self.model, self.model_name)
+        return {"model": model, "classes": self.classes, "tma": self.tma}
+
+    def run(self, slide: Slide, task: Task) -> Outcome:
+        outcome = self.paint(slide, task)
+        if self.tma:  # the cores are different patients
+            outcome.figures = dict.fromkeys(outcome.figures) | self.tma.figures(outcome.pieces)
+        return outcome
+
+    def paint(self, slide: Slide, task: Task) -> Outcome:
+        raise NotImplementedError
 
 
 class _Tile(NamedTuple):
@@ -97,10 +128,6 @@ def paint_classes(painter: Painter, run: Run, path: Path | None = None) -> Outco
             for part, counts in zip(parts, by_part, strict=True)
         ],
     )
-
-
-def area_columns(classes: Sequence[str]) -> tuple[str, ...]:
-    return tuple(f"{name}_{unit}" for name in classes for unit in ("area_px", "area_mm2", "share"))
 
 
 def _tile(painter: Painter, box: Box, step: int, encode: bool) -> _Tile:

@@ -13,13 +13,13 @@ from hemalum.errors import HemalumError, UsageError
 from hemalum.formats.datasets import Dataset, Sample, read_dataset
 from hemalum.formats.models import SHIPPED, kind_of, load_model
 from hemalum.jobs import nuclei, segment
-from hemalum.jobs.class_truth import read_legend, with_class_truth
-from hemalum.jobs.evaluate_nuclei import judge_cell_types, judge_nuclei
-from hemalum.jobs.evaluate_pixels import judge_pixels
 from hemalum.jobs.job import Picture, Progress, Row, Run
+from hemalum.jobs.learning.class_truth import read_legend, with_class_truth
+from hemalum.jobs.learning.evaluate_nuclei import judge_cell_types, judge_nuclei
+from hemalum.jobs.learning.evaluate_pixels import judge_pixels
+from hemalum.jobs.learning.samples import map_samples, require_kind, viewing
+from hemalum.jobs.learning.verdict import Verdict
 from hemalum.jobs.region_map import View
-from hemalum.jobs.samples import map_samples, require_kind, viewing
-from hemalum.jobs.verdict import Verdict
 from hemalum.jobs.within import counted_types
 
 if TYPE_CHECKING:

@@ -2,7 +2,7 @@
 
 from hemalum.errors import HemalumError
 from hemalum.formats.results import printable
-from hemalum.jobs.inputs import Input
+from hemalum.jobs.cohort.inputs import Input
 from hemalum.jobs.job import Row
 from hemalum.slides.reader import open_slide
 

@@ -12,12 +12,12 @@ import numpy as np
 from hemalum.arrays import Array
 from hemalum.formats.models import load_model
 from hemalum.formats.nucleus_files import NucleusColumns, nucleus_writer
-from hemalum.jobs.census import Census, take_census
-from hemalum.jobs.detection import Detector
+from hemalum.jobs.counting.census import Census, take_census
+from hemalum.jobs.counting.checks import detection_checks
+from hemalum.jobs.counting.detection import Detector
+from hemalum.jobs.counting.pictures import nucleus_pictures
 from hemalum.jobs.job import Outcome, Picture, Row, Run, Task, describe_model
 from hemalum.jobs.labels import LazyLabels, label_image
-from hemalum.jobs.nucleus_checks import detection_checks
-from hemalum.jobs.nucleus_pictures import nucleus_pictures
 from hemalum.jobs.pictures import png
 from hemalum.jobs.pieces import TissueArray
 from hemalum.jobs.survey import Source

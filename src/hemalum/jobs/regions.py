@@ -2,11 +2,10 @@
 
 import os
 from collections.abc import Sequence
-from dataclasses import dataclass
 from functools import cached_property
 from itertools import cycle
 from pathlib import Path
-from typing import Any, ClassVar
+from typing import Any
 
 import numpy as np
 import shapely
@@ -17,14 +16,14 @@ from hemalum.formats.masks import class_name
 from hemalum.formats.models import load_model
 from hemalum.formats.qupath import PathClass, annotation_features, geojson_writer
 from hemalum.formats.tables import write_table
-from hemalum.jobs.areas import Painter, PixelClass, area_columns, paint_classes
-from hemalum.jobs.class_truth import OTHER
-from hemalum.jobs.job import Outcome, Row, Run, Task, describe_model
+from hemalum.jobs.areas import AreaJob, Painter, PixelClass, paint_classes
+from hemalum.jobs.job import Outcome, Row, Run, Task
 from hemalum.jobs.labels import LazyLabels, label_image
+from hemalum.jobs.learning.class_truth import OTHER
+from hemalum.jobs.learning.samples import stage
 from hemalum.jobs.pictures import Ink, png
 from hemalum.jobs.pieces import TissueArray
 from hemalum.jobs.region_map import View, map_regions, scale_checks
-from hemalum.jobs.samples import stage
 from hemalum.jobs.survey import Source, survey_slide
 from hemalum.regions.model import RegionModel
 from hemalum.regions.planes import UNLABELED
@@ -159,28 +158,12 @@ def class_colors(numbers: Sequence[int]) -> dict[int, Ink]:
     return {number: colors.get(number, BACKGROUND_COLOR) for number in numbers}
 
 
-@dataclass(frozen=True)
-class RegionsJob:
-    model: RegionModel
-    model_name: str
-    classes: tuple[str, ...] = ()
-    tma: TissueArray | None = None
-    command: ClassVar[str] = "regions"
-    beside: ClassVar[tuple[str, ...]] = ()
+class RegionsJob(AreaJob):
+    command = "regions"
 
-    @property
-    def columns(self) -> tuple[str, ...]:
-        return area_columns(self.model.classes)
-
-    def settings(self) -> Row:
-        model = describe_model(self.model, self.model_name)
-        return {"model": model, "classes": self.classes, "tma": self.tma}
-
-    def run(self, slide: Slide, task: Task) -> Outcome:
+    def paint(self, slide: Slide, task: Task) -> Outcome:
         regions = Regions(slide, self.model, task.run, task.within, self.classes, self.tma)
         regions.save(task.folder)
         outcome = regions._outcome
         outcome.checks = regions.checks
-        if self.tma:
-            outcome.figures = dict.fromkeys(outcome.figures) | self.tma.figures(outcome.pieces)
         return outcome

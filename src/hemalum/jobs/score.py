@@ -14,12 +14,12 @@ from hemalum.arrays import Array
 from hemalum.errors import HemalumError, UsageError
 from hemalum.formats.nucleus_files import NucleusColumns
 from hemalum.formats.qupath import PathClass, annotation_features, geojson_writer
-from hemalum.jobs.census import Census, take_census
-from hemalum.jobs.detection import Detector
+from hemalum.jobs.counting.census import Census, take_census
+from hemalum.jobs.counting.checks import detection_checks, score_checks
+from hemalum.jobs.counting.detection import Detector
+from hemalum.jobs.counting.pictures import HOT_SPOT, nucleus_pictures
 from hemalum.jobs.job import Outcome, Picture, Row, Run
 from hemalum.jobs.nuclei import DEFAULT_MODEL, NucleiJob, NucleiResult, nucleus_model
-from hemalum.jobs.nucleus_checks import detection_checks, score_checks
-from hemalum.jobs.nucleus_pictures import HOT_SPOT, nucleus_pictures
 from hemalum.jobs.survey import Source
 from hemalum.nuclei.model import NucleusModel
 from hemalum.nuclei.table import Nuclei

@@ -2,11 +2,10 @@
 
 import os
 from collections.abc import Sequence
-from dataclasses import dataclass
 from functools import cached_property
 from itertools import cycle
 from pathlib import Path
-from typing import Any, ClassVar
+from typing import Any
 
 import numpy as np
 
@@ -14,8 +13,8 @@ from hemalum.arrays import Array, Box
 from hemalum.color.segmentation import ComponentModel, fit_components
 from hemalum.errors import HemalumError, UsageError
 from hemalum.formats.models import load_model
-from hemalum.jobs.areas import Painter, PixelClass, area_columns, paint_classes
-from hemalum.jobs.job import Outcome, Row, Run, Task, describe_model
+from hemalum.jobs.areas import AreaJob, Painter, PixelClass, paint_classes
+from hemalum.jobs.job import Outcome, Row, Run, Task
 from hemalum.jobs.labels import LazyLabels, label_image
 from hemalum.jobs.pictures import png
 from hemalum.jobs.pieces import TissueArray
@@ -97,29 +96,12 @@ def segment(
     return Components(_painter(open_slide(source, mpp=mpp), model, run, within, classes), run)
 
 
-@dataclass(frozen=True)
-class SegmentJob:
-    model: ComponentModel
-    model_name: str
-    classes: tuple[str, ...] = ()
-    tma: TissueArray | None = None
-    command: ClassVar[str] = "segment"
-    beside: ClassVar[tuple[str, ...]] = ()
+class SegmentJob(AreaJob):
+    command = "segment"
 
-    @property
-    def columns(self) -> tuple[str, ...]:
-        return area_columns(self.model.classes)
-
-    def settings(self) -> Row:
-        model = describe_model(self.model, self.model_name)
-        return {"model": model, "classes": self.classes, "tma": self.tma}
-
-    def run(self, slide: Slide, task: Task) -> Outcome:
+    def paint(self, slide: Slide, task: Task) -> Outcome:
         painter = _painter(slide, self.model, task.run, task.within, self.classes, self.tma)
-        outcome = paint_classes(painter, task.run, task.folder / FILE)
-        if self.tma:
-            outcome.figures = dict.fromkeys(outcome.figures) | self.tma.figures(outcome.pieces)
-        return outcome
+        return paint_classes(painter, task.run, task.folder / FILE)
 
 
 def _painter(

@@ -12,11 +12,18 @@ from hemalum.formats.datasets import Dataset, Sample, read_dataset
 from hemalum.formats.models import save_model
 from hemalum.jobs.evaluate import Evaluation, evaluate_dataset, with_truth
 from hemalum.jobs.job import Progress, Run
+from hemalum.jobs.learning.samples import (
+    TooLittle,
+    map_samples,
+    require_kind,
+    spread,
+    stage,
+    viewing,
+)
+from hemalum.jobs.learning.train_cells import CellTrainer
+from hemalum.jobs.learning.train_nuclei import NucleusTrainer
+from hemalum.jobs.learning.train_pixels import LEARNERS, ComponentTrainer, RegionTrainer
 from hemalum.jobs.region_map import View
-from hemalum.jobs.samples import TooLittle, map_samples, require_kind, spread, stage, viewing
-from hemalum.jobs.train_cells import CellTrainer
-from hemalum.jobs.train_nuclei import NucleusTrainer
-from hemalum.jobs.train_pixels import LEARNERS, ComponentTrainer, RegionTrainer
 
 MAX_HELD_OUT = 12  # groups
 

@@ -16,6 +16,7 @@ CHROMA = 60  # the stain chart spans this much CIELAB a* and b* on each side of 
 def distributions(rows: Sequence[dict[str, Any]]) -> list[dict[str, Any]]:
     """A histogram for each score that enough rows have."""
     charts = []
+    top: float
     for key in {key: None for row in rows for key in row}:
         values = [row[key] for row in rows if isinstance(row.get(key), int | float)]
         if len(values) < MIN_INPUTS:

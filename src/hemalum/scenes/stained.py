@@ -91,7 +91,7 @@ def _scene(
 ) -> Scene:
     amounts = np.stack([amount for amount, _ in stains], axis=-1).astype(np.float32)
     density = amounts @ np.array([vector for _, vector in stains], np.float32)
-    light = cv2.GaussianBlur(GLASS * 10**-density, (0, 0), 0.35 / layout.mpp)
+    light: Array = cv2.GaussianBlur(GLASS * 10**-density, (0, 0), 0.35 / layout.mpp)
     light += 1.5 * rng.standard_normal(light.shape, np.float32)
     parts = [layout.nuclei > 0, layout.blood, layout.lumen, layout.section]
     components = np.select(parts, [1, 4, 3, 2]).astype(np.uint8)

@@ -100,7 +100,7 @@ def nuclear_dab(nuclei: Nuclei) -> Array:
 
 def grades(nuclei: Nuclei, call: Call, cuts: tuple[float, float] = GRADE_CUTS) -> Array:
     """0 for a negative nucleus, else 1 to 3. The cuts never adapt, so a weak tumor stays weak."""
-    strength = 1 + np.searchsorted(np.float32(cuts), nuclear_dab(nuclei), side="right")
+    strength = 1 + np.searchsorted(np.array(cuts, np.float32), nuclear_dab(nuclei), side="right")
     return (call(nuclei) * strength).astype(np.uint8)
 
 

@@ -19,7 +19,7 @@ from hemalum.jobs.annotate.colors import classifier_from, components_from
 from hemalum.jobs.annotate.fields import OpenImage
 from hemalum.jobs.annotate.layers import Result, find_results
 from hemalum.jobs.annotate.sheet import Sheet, colors_file, read_colors
-from hemalum.jobs.inputs import Input
+from hemalum.jobs.cohort.inputs import Input
 from hemalum.jobs.job import Progress
 from hemalum.jobs.region_map import View
 from hemalum.jobs.train import train

@@ -13,11 +13,11 @@ import simplejpeg
 
 from hemalum.arrays import RGB, Array, Box, Patch
 from hemalum.errors import HemalumError
-from hemalum.jobs.detection import ALIGN, Detector
+from hemalum.jobs.counting.detection import ALIGN, Detector
+from hemalum.jobs.counting.working_size import working_downsample
 from hemalum.jobs.job import Run
 from hemalum.jobs.region_map import View
 from hemalum.jobs.within import resolve_within
-from hemalum.jobs.working_size import working_downsample
 from hemalum.nuclei.model import NucleusModel
 from hemalum.nuclei.table import Nuclei
 from hemalum.slides.reader import Slide

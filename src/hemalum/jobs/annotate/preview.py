@@ -12,7 +12,7 @@ from hemalum.color.clusters import CLASSES
 from hemalum.color.segmentation import ComponentModel, fit_components
 from hemalum.formats.nucleus_files import NucleusColumns
 from hemalum.jobs.annotate.fields import MAX_NUCLEUS_PIXELS, OpenImage, Raster, Sight
-from hemalum.jobs.census import take_census
+from hemalum.jobs.counting.census import take_census
 from hemalum.jobs.job import Run
 from hemalum.jobs.nuclei import NucleiResult
 from hemalum.jobs.region_map import ALIGN, classify_box

@@ -12,10 +12,10 @@ from hemalum.color.learning import Example, train_components
 from hemalum.color.segmentation import ComponentModel
 from hemalum.formats.datasets import Dataset, Sample
 from hemalum.formats.masks import class_name
-from hemalum.jobs.class_truth import ClassTruth, Legend, read_legend
 from hemalum.jobs.job import Run
+from hemalum.jobs.learning.class_truth import ClassTruth, Legend, read_legend
+from hemalum.jobs.learning.samples import TooLittle, spread, tile_side
 from hemalum.jobs.region_map import ALIGN, View
-from hemalum.jobs.samples import TooLittle, spread, tile_side
 from hemalum.regions import context, dictionary
 from hemalum.regions.model import RegionModel
 from hemalum.regions.planes import UNLABELED

@@ -11,11 +11,11 @@ from hemalum.errors import HemalumError
 from hemalum.formats.annotations import Annotation
 from hemalum.formats.annotations.read import class_key
 from hemalum.formats.datasets import Dataset, Sample
+from hemalum.jobs.counting.working_size import MAX_MPP, estimated_mpp
 from hemalum.jobs.job import Run
-from hemalum.jobs.nucleus_truth import NucleusTruth, marks_of, stain_of
+from hemalum.jobs.learning.nucleus_truth import NucleusTruth, marks_of, stain_of
+from hemalum.jobs.learning.samples import TooLittle, spread, tile_side
 from hemalum.jobs.region_map import View
-from hemalum.jobs.samples import TooLittle, spread, tile_side
-from hemalum.jobs.working_size import MAX_MPP, estimated_mpp
 from hemalum.nuclei.dictionary import WORKING_MPP, DictionaryModel, Example, train_dictionary
 from hemalum.regions.planes import UNLABELED
 from hemalum.regions.shapes import boxes_meeting, footprint, paint, rasterize

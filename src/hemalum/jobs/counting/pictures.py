@@ -5,8 +5,9 @@ import numpy as np
 
 from hemalum.arrays import Box
 from hemalum.formats.nucleus_files import UNCLASSED
+from hemalum.formats.qupath import PathClass
 from hemalum.jobs import pictures
-from hemalum.jobs.census import Census
+from hemalum.jobs.counting.census import Census
 from hemalum.jobs.job import Picture
 from hemalum.scoring.heatmap import percent_map
 from hemalum.scoring.hotspot import HotSpot
@@ -39,7 +40,8 @@ def _outlined(census: Census, box: Box, caption: str) -> Picture:
     rgb = census.detector.survey.slide.read(box)
     nuclei = census.store.touching(box)[1].moved(-box.x, -box.y)
     index = census.columns.class_index(nuclei)
-    classes = dict(enumerate(census.columns.path_classes())) or {-1: ("nucleus", UNCLASSED)}
+    classes = dict(enumerate(census.columns.path_classes()))
+    classes = classes or {-1: PathClass("nucleus", UNCLASSED)}
     for number, (_, color) in classes.items():
         outlines = [nuclei.outline(row) for row in np.flatnonzero(index == number).tolist()]
         pictures.draw_outlines(rgb, outlines, color)

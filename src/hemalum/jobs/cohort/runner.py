@@ -12,11 +12,11 @@ from hemalum.errors import HemalumError, UsageError
 from hemalum.formats.ledger import Entry, hold
 from hemalum.formats.results import Record, is_current, printable, read_record, stamps, to_json
 from hemalum.formats.summary import read_results, write_summary
-from hemalum.jobs.cluster import connect, run_on_cluster
-from hemalum.jobs.inputs import Input, absolute
+from hemalum.jobs.cohort.cluster import connect, run_on_cluster
+from hemalum.jobs.cohort.inputs import Input, absolute
+from hemalum.jobs.cohort.local import run_locally
+from hemalum.jobs.cohort.process import Failure, Order
 from hemalum.jobs.job import Job
-from hemalum.jobs.local import run_locally
-from hemalum.jobs.process import Failure, Order
 from hemalum.slides.tiles import available_cores
 
 

@@ -1,7 +1,7 @@
 import pytest
 
 from hemalum.errors import UsageError
-from hemalum.jobs.inputs import Input, gather_inputs
+from hemalum.jobs.cohort.inputs import Input, gather_inputs
 
 CLEAN = "path,mpp,patient\nimages/a.png,0.25,007\nimages/b c.png,,Ünal\n"
 

@@ -9,13 +9,13 @@ import shapely
 from hemalum.arrays import Array
 from hemalum.formats.annotations.read import class_key
 from hemalum.formats.datasets import Dataset, Sample
-from hemalum.jobs.cell_truth import true_types
-from hemalum.jobs.class_truth import OTHER
 from hemalum.jobs.job import Run
+from hemalum.jobs.learning.cell_truth import true_types
+from hemalum.jobs.learning.class_truth import OTHER
+from hemalum.jobs.learning.nucleus_truth import NucleusTruth, detect_around
+from hemalum.jobs.learning.samples import TooLittle, spread
 from hemalum.jobs.nuclei import DEFAULT_MODEL, nucleus_model
-from hemalum.jobs.nucleus_truth import NucleusTruth, detect_around
 from hemalum.jobs.region_map import View
-from hemalum.jobs.samples import TooLittle, spread
 from hemalum.nuclei.table import Nuclei
 from hemalum.regions.cell_types import CellTypeModel, cell_features, cell_standard, fit_cell_types
 from hemalum.regions.shapes import boxes_meeting, footprint

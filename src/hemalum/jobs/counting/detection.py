@@ -8,11 +8,11 @@ import numpy as np
 
 from hemalum.arrays import Array, Box, Mask
 from hemalum.color.stains import is_dust, is_gray_or_green, is_green_ink
+from hemalum.jobs.counting.working_size import estimated_mpp, working_downsample
 from hemalum.jobs.job import Run
 from hemalum.jobs.pieces import TissueArray
 from hemalum.jobs.selection import Selection
 from hemalum.jobs.survey import survey_slide
-from hemalum.jobs.working_size import estimated_mpp, working_downsample
 from hemalum.nuclei.detect import MARGIN, detect
 from hemalum.nuclei.model import NucleusModel
 from hemalum.nuclei.table import Nuclei

@@ -11,7 +11,7 @@ from hemalum import __version__
 from hemalum.errors import HemalumError, UsageError
 from hemalum.formats.results import Record, printable, publish, staging, stamps
 from hemalum.formats.summary import renamed
-from hemalum.jobs.inputs import Input
+from hemalum.jobs.cohort.inputs import Input
 from hemalum.jobs.job import Job, Outcome, Picture, Row, Run, Task
 from hemalum.jobs.within import within_files
 from hemalum.slides.reader import Slide, open_slide

@@ -15,8 +15,8 @@ from functools import partial
 from multiprocessing.connection import Connection, wait
 from typing import TypeAlias, cast
 
+from hemalum.jobs.cohort.process import Failure, Order, process
 from hemalum.jobs.job import Job, Run
-from hemalum.jobs.process import Failure, Order, process
 from hemalum.slides.reader import open_slide
 
 SMALL_PIXELS = 50_000_000

@@ -14,11 +14,11 @@ from hemalum.errors import HemalumError
 from hemalum.formats.annotations.read import class_key
 from hemalum.formats.datasets import Sample
 from hemalum.formats.masks import class_name
-from hemalum.jobs.class_truth import ClassTruth, Legend
 from hemalum.jobs.job import Picture, Run
+from hemalum.jobs.learning.class_truth import ClassTruth, Legend
+from hemalum.jobs.learning.verdict import SIDE, Verdict, tinted
 from hemalum.jobs.region_map import View, map_regions, scale_checks
 from hemalum.jobs.regions import class_colors
-from hemalum.jobs.verdict import SIDE, Verdict, tinted
 from hemalum.jobs.within import DEFAULT_CLASS
 from hemalum.metrics.pixels import accuracy, class_dice, confusion
 from hemalum.regions.model import RegionModel

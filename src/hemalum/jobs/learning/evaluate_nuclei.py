@@ -9,13 +9,13 @@ from hemalum.arrays import Array, Box, Mask
 from hemalum.errors import HemalumError
 from hemalum.formats.annotations.read import class_key
 from hemalum.formats.datasets import Sample
-from hemalum.jobs.cell_truth import mark_types, true_types
-from hemalum.jobs.detection import Detector
+from hemalum.jobs.counting.detection import Detector
 from hemalum.jobs.job import Picture, Row, Run
-from hemalum.jobs.nucleus_truth import TILE, Marks, NucleusTruth, centers, detect_around
+from hemalum.jobs.learning.cell_truth import mark_types, true_types
+from hemalum.jobs.learning.nucleus_truth import TILE, Marks, NucleusTruth, centers, detect_around
+from hemalum.jobs.learning.verdict import Verdict, point_picture
 from hemalum.jobs.region_map import View
 from hemalum.jobs.score import Marker, positive_call
-from hemalum.jobs.verdict import Verdict, point_picture
 from hemalum.metrics.objects import count_overlaps, score_overlaps
 from hemalum.metrics.pixels import accuracy, class_dice, confusion, ratio
 from hemalum.metrics.points import MATCH_RADIUS, count_errors, match_points

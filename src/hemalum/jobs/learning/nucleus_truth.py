@@ -14,7 +14,7 @@ from hemalum.formats.annotations import Annotation, annotations_on
 from hemalum.formats.annotations.read import class_key
 from hemalum.formats.datasets import Sample
 from hemalum.formats.masks import open_mask
-from hemalum.jobs.detection import Detector
+from hemalum.jobs.counting.detection import Detector
 from hemalum.jobs.job import Run
 from hemalum.nuclei.model import NucleusModel
 from hemalum.nuclei.table import Nuclei

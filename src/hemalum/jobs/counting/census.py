@@ -11,7 +11,7 @@ from hemalum.arrays import Array, Box
 from hemalum.formats.nucleus_files import NucleusColumns, nucleus_writer
 from hemalum.formats.nucleus_store import NucleusStore
 from hemalum.formats.ome import EncodedTile, encode_tile, id_dtype, write_pyramid
-from hemalum.jobs.detection import Detector
+from hemalum.jobs.counting.detection import Detector
 from hemalum.jobs.job import Outcome, Row, Run
 from hemalum.jobs.labels import TILE
 from hemalum.slides.tiles import grid

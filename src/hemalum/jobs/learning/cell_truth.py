@@ -7,7 +7,7 @@ import shapely
 
 from hemalum.arrays import Array
 from hemalum.formats.annotations import Annotation
-from hemalum.jobs.nucleus_truth import Marks, NucleusTruth, centers, stain_of
+from hemalum.jobs.learning.nucleus_truth import Marks, NucleusTruth, centers, stain_of
 from hemalum.metrics.points import MATCH_RADIUS, match_points
 from hemalum.nuclei.table import Nuclei
 

@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from hemalum.jobs.census import Census
+from hemalum.jobs.counting.census import Census
+from hemalum.jobs.counting.working_size import estimated_mpp
 from hemalum.jobs.job import Row
-from hemalum.jobs.working_size import estimated_mpp
 from hemalum.nuclei.scale import COARSEST, FINEST
 from hemalum.nuclei.table import Nuclei
 from hemalum.scoring import quality
@@ -48,7 +48,8 @@ def detection_checks(census: Census) -> list[str]:
 
 def score_checks(census: Census, pieces: list[Row], *, pooled: bool) -> list[str]:
     """The number counted, the counterstain, where the brown lies, and whether pieces agree."""
-    survey, count, doubts = census.detector.survey, census.store.count, []
+    survey, count = census.detector.survey, census.store.count
+    doubts: list[str] = []
     if not count:
         return doubts
     if count < MIN_NUCLEI:

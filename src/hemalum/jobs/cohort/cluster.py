@@ -7,9 +7,9 @@ from typing import Any
 from hemalum import __version__
 from hemalum.errors import HemalumError, UsageError
 from hemalum.formats.results import STATE
+from hemalum.jobs.cohort.local import Finished
+from hemalum.jobs.cohort.process import Failure, Order, process
 from hemalum.jobs.job import Job, Run
-from hemalum.jobs.local import Finished
-from hemalum.jobs.process import Failure, Order, process
 
 CONNECT_SECONDS = 10
 

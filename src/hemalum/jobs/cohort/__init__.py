@@ -1,0 +1,1 @@
+"""Running a job over many inputs, here or on a cluster."""

@@ -1,0 +1,1 @@
+"""What `train` and `evaluate` do for each kind of model."""
