@@ -1,6 +1,6 @@
 """Train each kind of model on part of a public set, and measure it on the rest.
 
-python benchmarks/learning.py [STUDY...]
+python -m benchmarks.learning [STUDY...]
 """
 
 import os

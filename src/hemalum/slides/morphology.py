@@ -24,8 +24,8 @@ def erode(mask: Mask, radius: int) -> Mask:
 
 def fill_holes(mask: Mask, max_pixels: float) -> Mask:
     """Fill enclosed gaps of up to `max_pixels`."""
-    labels: Array
     _, labels, stats, _ = cv2.connectedComponentsWithStats((~mask).view(np.uint8), connectivity=4)
+    labels = np.asarray(labels, np.int32)
     filled = stats[:, cv2.CC_STAT_AREA] <= max_pixels
     for edge in (labels[0], labels[-1], labels[:, 0], labels[:, -1]):
         filled[edge] = False

@@ -134,8 +134,8 @@ def _marks(density: Array, reach: int) -> tuple[Mask, Mask]:
 
 
 def _without_debris(around: Mask, marked: Mask, stained: Mask, mpp: float) -> Mask:
-    labels: Array
     count, labels = cv2.connectedComponents(around.view(np.uint8))
+    labels = np.asarray(labels, np.int32)
     area = np.bincount(labels[marked], minlength=count)
     keep = np.bincount(labels[stained], minlength=count) > 0.03 * area
     specks = keep & (area * mpp**2 < MAX_SPECK_MICRONS2)
