@@ -19,7 +19,7 @@ lint: .venv/tools
 benchmark: .venv/tools
 	$(BIN)/python -m benchmarks
 
-experiments: .venv/product
+experiments: .venv/tools
 	$(BIN)/python -m experiments.color
 	$(BIN)/python -m experiments.separation
 

@@ -104,7 +104,13 @@ class ClusterWindow:
 
 
 def _ask(rgb: RGB, idx: Array) -> Assignment:
-    from matplotlib import pyplot
+    try:
+        from matplotlib import pyplot
+    except ImportError as error:
+        raise HemalumError(
+            "the window needs Matplotlib (pip install matplotlib); "
+            "without a window, pass the assignment as an argument"
+        ) from error
 
     window = ClusterWindow(rgb, idx)
     pyplot.show(block=True)

@@ -61,6 +61,11 @@ def test_only_what_changed_is_redone_and_other_rows_stay(tmp_path):
     assert not (out / "field0/nuclei.tif").exists()
     assert (out / "field0/notes.txt").read_text() == "mine"
     assert [row["status"] for row in summary(out).values()] == ["ok"] * 3
+    assert ["in its model" in row["message"] for row in summary(out).values()] == [
+        True,
+        False,
+        False,
+    ]
 
 
 def test_a_changed_annotation_is_redone_and_a_lost_slide_keeps_its_files(tmp_path):

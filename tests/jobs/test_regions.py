@@ -8,6 +8,7 @@ from hemalum.arrays import Box
 from hemalum.jobs import region_map
 from hemalum.metrics.pixels import dice
 from hemalum.regions.shapes import rasterize
+from tests.commands import ihc
 from tests.datasets import nest_dataset, nests, write_image
 
 
@@ -60,3 +61,9 @@ def test_the_files_agree_with_each_other_and_serve_as_within(model, tmp_path):
         for within in (model, tmp_path / "out" / "regions.ome.tif", labels == 1)
     ]
     assert counts[0] == counts[1] == counts[2] > 30
+
+
+def test_a_model_of_another_stain_is_flagged(model):
+    assert model.staining == "H&E"
+    result = hemalum.score(ihc(size=256).rgb, mpp=0.5, within=model)
+    assert any("trained on H&E, but this looks like H-DAB" in check for check in result.checks)

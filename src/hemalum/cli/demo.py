@@ -9,7 +9,7 @@ from hemalum.errors import UsageError
 
 
 def demo(output: options.Output = Path("hemalum-demo"), workers: options.Workers = None) -> None:
-    """Score, segment and find nuclei in samples that need no download."""
+    """Try three commands on built-in samples."""
     from hemalum.jobs.demo import write_samples
     from hemalum.report.demo import write_demo_report
 

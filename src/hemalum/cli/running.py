@@ -64,6 +64,9 @@ def run_job(
     items = gather_inputs(inputs, mpp=mpp, within=within)
     if job.settings().get("classes") and not any(item.within for item in items):
         raise UsageError("--class chooses among the classes of --within, which was not given")
+    stems = {item.path.stem for item in items if item.within}
+    if within and Path(within).is_file() and len(stems) > 1 and Path(within).stem in stems:
+        complain(f"{within} is applied to every input; give its folder to match files by name")
     try:
         with (
             progress_bar() as bar,

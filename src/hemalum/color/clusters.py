@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 
 from hemalum.arrays import RGB, Array
 from hemalum.color.cylinder import to_cylinder
-from hemalum.color.lookup import ColorTable, as_pixels, count_colors
+from hemalum.color.lookup import ColorTable, as_pixels
 from hemalum.errors import HemalumError
 
 Assignment: TypeAlias = Mapping[str, ArrayLike] | Sequence[ArrayLike]
@@ -40,19 +40,21 @@ def cluster_colors(rgb: RGB, *, nclust: int = 10, seed: int = 0) -> Array:
     The M x N uint8 index image, from 1 (the brightest cluster) to `nclust` (the darkest). An image
     with fewer colors than that has fewer clusters. The same image and seed give the same numbers.
     """
-    from sklearn.cluster import KMeans
+    from scipy.cluster.vq import kmeans2, vq
 
     if not 1 <= nclust <= MAX_CLUSTERS:
         raise HemalumError(f"nclust must be from 1 to {MAX_CLUSTERS}, not {nclust}")
     image = eight_bit(rgb)
     pixels = as_pixels(image)
     drawn = np.random.default_rng(seed).choice(len(pixels), min(SAMPLE, len(pixels)), replace=False)
-    colors, counts = count_colors(pixels[drawn])
-    points = to_cylinder(as_pixels(colors))
+    points = to_cylinder(as_pixels(pixels[drawn]))
     clusters = min(nclust, len(np.unique(points, axis=0)))
-    means = KMeans(clusters, n_init=3, random_state=seed).fit(points, sample_weight=counts)
-    numbers = np.argsort(np.argsort(-means.cluster_centers_[:, 2])).astype(np.uint8) + 1
-    return ColorTable(lambda new: numbers[means.predict(to_cylinder(new))], channels=1)(image)
+    tries = [kmeans2(points, clusters, 30, minit="++", seed=seed + n)[0] for n in range(3)]
+    means = min(tries, key=lambda means: np.square(vq(points, means)[1]).sum())
+    means = means[np.argsort(-means[:, 2])]
+    return ColorTable(lambda new: vq(to_cylinder(new), means)[0].astype("u1") + 1, channels=1)(
+        image
+    )
 
 
 def checked_assignment(assignment: Assignment, clusters: int) -> list[list[int]]:

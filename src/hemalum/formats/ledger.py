@@ -123,6 +123,10 @@ def hold(folder: Path, command: str) -> Iterator[Ledger]:
         raise UsageError(f"cannot write to {folder}: {error.strerror}") from error
     with lock:
         ledger = read_ledger(folder) or Ledger(folder, command, [])
+        if ledger.command != command and not any(
+            (folder / e.name).exists() for e in ledger.entries
+        ):
+            ledger = Ledger(folder, command, [])  # nothing came of the other command
         if ledger.command != command:
             raise UsageError(
                 f"{folder} holds the results of `{ledger.command}`, not `{command}`; "

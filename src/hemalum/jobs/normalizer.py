@@ -34,7 +34,7 @@ from hemalum.slides.color_sample import sample_colors
 from hemalum.slides.reader import Slide, open_slide
 
 NOT_HE = "no eosin was found, so this looks like IHC"
-OTHER_STAINS = "use the method reinhard or macenko, with a target of the same stain"
+OTHER_STAINS = "give a target of the same stain, and the method reinhard or macenko"
 
 
 class SlideColors:

@@ -102,7 +102,7 @@ class NucleiResult:
 
     @cached_property
     def _outcome(self) -> Outcome:
-        outcome = self._census.outcome(lambda counts: {"nuclei": int(counts.sum())})
+        outcome = self._census.outcome(lambda n: {"nuclei": int(n.sum()), "counted": self.counted})
         outcome.checks += detection_checks(self._census)
         return outcome
 

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from hemalum.arrays import Array, Box
+from hemalum.color.staining import Staining, recognize_staining, stained_density
 from hemalum.errors import HemalumError
 from hemalum.jobs.job import Run
 from hemalum.regions.model import RegionModel
@@ -14,7 +15,7 @@ from hemalum.regions.planes import UNLABELED, LabelPlane
 from hemalum.regions.standard import color_standard, standardize
 from hemalum.slides.reader import Slide
 from hemalum.slides.tiles import grid, sample_patches
-from hemalum.slides.tissue import Tissue, find_tissue
+from hemalum.slides.tissue import NOMINAL_MPP, Tissue, find_tissue
 
 TILE = 1280  # working pixels
 ALIGN = 4  # a box whose corner is a multiple of this gets the labels that the whole slide would
@@ -44,6 +45,12 @@ class View:
         if not self.tissue.ink.any():
             return self
         return View(self.slide, self.mpp, find_tissue(self.slide, mpp=self.mpp, any_stain=True))
+
+    @cached_property
+    def staining(self) -> Staining:
+        patches = sample_patches(self.slide, self.tissue, count=8)
+        mpp = self.mpp or NOMINAL_MPP
+        return recognize_staining(stained_density(patches, self.tissue.glass, mpp))
 
     def seen_by(self, model: RegionModel) -> "View":
         return self.any_stain if model.any_stain else self
@@ -104,8 +111,18 @@ def classify_box(view: View, model: RegionModel, box: Box) -> Array:
     return labels
 
 
-def scale_checks(model: RegionModel, mpp: float | None) -> list[str]:
-    """Doubts about whether the model sees this input at the scale that it learned."""
+def region_checks(model: RegionModel, view: View) -> list[str]:
+    """Doubts about whether this input is like the images that the model learned from."""
+    doubts = _scale_checks(model, view.mpp)
+    if {model.staining, view.staining} == {"H&E", "H-DAB"}:
+        doubts.append(
+            f"The regions model was trained on {model.staining}, but this looks like "
+            f"{view.staining}, so its regions are probably wrong."
+        )
+    return doubts
+
+
+def _scale_checks(model: RegionModel, mpp: float | None) -> list[str]:
     if model.calibrated and mpp is None:
         return [
             "The pixel size is unknown, so the regions model took it for the "

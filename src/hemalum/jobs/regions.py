@@ -23,7 +23,7 @@ from hemalum.jobs.learning.class_truth import OTHER
 from hemalum.jobs.learning.samples import stage
 from hemalum.jobs.pictures import Ink, png
 from hemalum.jobs.pieces import TissueArray
-from hemalum.jobs.region_map import View, map_regions, scale_checks
+from hemalum.jobs.region_map import View, map_regions, region_checks
 from hemalum.jobs.survey import Source, survey_slide
 from hemalum.regions.model import RegionModel
 from hemalum.regions.planes import UNLABELED
@@ -61,7 +61,7 @@ class Regions:
         #: The pixel size in µm, if known.
         self.mpp = survey.mpp
         #: Reasons to doubt the result, in plain words.
-        self.checks = survey.checks() + scale_checks(model, survey.mpp)
+        self.checks = survey.checks() + region_checks(model, view)
         colors = class_colors(model.numbers)
         named = [PixelClass(n, name, colors[n]) for n, name in self.classes.items()]
         self._painter = Painter(survey, self._plane.read, named, UNLABELED)

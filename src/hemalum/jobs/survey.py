@@ -70,7 +70,8 @@ class Survey:
     def details(self) -> Row:
         colors = stain_colors(self._stained)
         glass = [round(level, 1) for level in self.tissue.glass]
-        return {"glass": glass, "staining": self.staining, "stain_colors": colors}
+        details: Row = {"glass": glass, "staining": self.staining, "stain_colors": colors}
+        return details | {"selected_classes": self.selection and self.selection.classes}
 
     @cached_property
     def _stained(self) -> Array:

@@ -18,7 +18,7 @@ from hemalum.formats.annotations.shapes import UNCLASSIFIED
 from hemalum.formats.datasets import files_by_stem, labels_of, name_in_dataset
 from hemalum.formats.models import load_model
 from hemalum.jobs.job import Run
-from hemalum.jobs.region_map import View, map_regions, scale_checks
+from hemalum.jobs.region_map import View, map_regions, region_checks
 from hemalum.jobs.selection import CellTypes, Outlines, PixelClasses, Selection
 from hemalum.regions.cell_types import CellTypeModel
 from hemalum.regions.model import RegionModel
@@ -210,7 +210,7 @@ def _modeled(
     plane = map_regions(view, model, run)
     places, what = plane.census(), " and ".join(chosen.values())
     selection = PixelClasses(f"within {what} found by {choice.name}", plane, chosen, places)
-    selection.checks += scale_checks(model, view.mpp)
+    selection.checks += region_checks(model, view)
     if not chosen.keys() & places.keys():
         selection.checks.append(f"{choice.name} found no {what}.")
     return selection

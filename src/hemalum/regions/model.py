@@ -1,6 +1,6 @@
 """What every learner of regions has in common."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import ClassVar
 
 from hemalum.arrays import Array
@@ -24,6 +24,8 @@ class RegionModel:
         and treats every input as having `training_mpp`.
     any_stain
         True if labels lay on colors that on H&E or IHC would be ink, as a trichrome's green does.
+    staining
+        `H&E` or `H-DAB` if the training images were all that, else `unclear`.
     """
 
     classes: tuple[str, ...]
@@ -32,6 +34,7 @@ class RegionModel:
     training_mpp: float
     calibrated: bool
     any_stain: bool
+    staining: str = field(default="unclear", kw_only=True)
 
     margin: ClassVar[int]  # working pixels of context that a label can depend on
     step: ClassVar[int]  # working pixels a side that share one label

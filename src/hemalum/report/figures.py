@@ -56,7 +56,14 @@ def columns_of(rows: list[dict[str, Any]]) -> list[str]:
 
 
 def headline(record: Record) -> str:
-    """An input's result in one sentence."""
+    """An input's result in a sentence or two."""
+    estimated = record["mpp_source"] == "estimated"
+    return _result(record) + (
+        f" Pixel size estimated: {record['mpp']:.2g} µm." if estimated else ""
+    )
+
+
+def _result(record: Record) -> str:
     figures = record["figures"]
     if figures.get("cores") is not None:
         return f"{figures['cores']} cores, {figures['missing_cores']} missing; see pieces.csv."
@@ -66,7 +73,9 @@ def headline(record: Record) -> str:
             "{percent_high:.1f}) of {nuclei:,}, counting {counted}.".format_map(figures)
         )
     if figures.get("nuclei") is not None:
-        return f"{figures['nuclei']:,} nuclei."
+        return f"{figures['nuclei']:,} {figures['counted'].removeprefix('all ')}."
+    if "output" in figures:
+        return f"Normalized to {record['settings']['target']['name']}, as {figures['output']}."
     shares = [
         f"{key.removesuffix('_share')} {value:.1%}"
         for key, value in figures.items()

@@ -3,7 +3,7 @@
 import cv2
 import numpy as np
 
-from hemalum.arrays import Box
+from hemalum.arrays import RGB, Array, Box
 from hemalum.formats.nucleus_files import UNCLASSED
 from hemalum.formats.qupath import PathClass
 from hemalum.jobs import pictures
@@ -22,7 +22,7 @@ def nucleus_pictures(census: Census, hotspot: HotSpot | None = None) -> list[Pic
     shown = [Picture(rgb, "Overview", pictures.draw_extent(rgb, survey, downsample))]
     shown += [heat] if heat else []
     if downsample == 1:
-        crops = [(survey.slide.bounds(), "All nuclei, at full resolution")]
+        crops = [(survey.slide.bounds(), "The counted nuclei, at full resolution")]
     else:
         crops = [(box, pictures.crop_caption(box)) for box in pictures.crop_boxes(survey)]
     if hotspot:
@@ -48,7 +48,7 @@ def _outlined(census: Census, box: Box, caption: str) -> Picture:
     return Picture(rgb, caption, dict(classes.values()))
 
 
-def _heat_map(census: Census, rgb: np.ndarray, downsample: int) -> Picture | None:
+def _heat_map(census: Census, rgb: RGB, downsample: int) -> Picture | None:
     survey = census.detector.survey
     x, y, shape = census.x / downsample, census.y / downsample, rgb.shape[:2]
     percent = percent_map(x, y, census.grades > 0, shape, mpp=census.detector.mpp * downsample)
@@ -57,9 +57,13 @@ def _heat_map(census: Census, rgb: np.ndarray, downsample: int) -> Picture | Non
     )
     if not known.any():
         return None
-    top = next(limit for limit in (10, 20, 40, 60, 100) if percent[known].max() <= limit + 0.01)
     ramp = cv2.applyColorMap(np.arange(256, dtype="u1")[None], cv2.COLORMAP_VIRIDIS)[0, :, ::-1]
-    colors = ramp.take((np.nan_to_num(percent) * (255 / top)).clip(0, 255).astype(np.uint8), axis=0)
+
+    def color(percent: Array) -> RGB:
+        # One scale lets slides be compared, and its square root keeps low indices apart.
+        return ramp.take((25.5 * np.sqrt(percent.clip(0, 100))).astype(np.uint8), axis=0)
+
+    colors = color(np.nan_to_num(percent))
     heat = cv2.copyTo(cv2.addWeighted(rgb, 0.2, colors, 0.8, 0), known.view(np.uint8), rgb.copy())
-    legend = {f"{top * n / 4:g}%": tuple(ramp[n * 255 // 4].tolist()) for n in range(5)}
+    legend = {f"{n}%": tuple(color(np.array([n]))[0].tolist()) for n in (0, 5, 20, 50, 100)}
     return Picture(heat, "Percent positive nearby", legend)

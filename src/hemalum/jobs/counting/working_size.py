@@ -20,7 +20,8 @@ def working_downsample(mpp: float, model: NucleusModel) -> float:
     """How much to shrink pixels of `mpp` µm for a model."""
     if mpp > MAX_MPP:
         raise HemalumError(
-            f"pixels of {mpp:.4g} µm are too coarse for nuclei, which need {MAX_MPP} µm or finer"
+            f"pixels of {mpp:.4g} µm are too coarse for nuclei, which need {MAX_MPP} µm or finer "
+            "(a 40x scan has about 0.25, and a 20x scan 0.5)"
         )
     if mpp < MIN_MPP:
         raise HemalumError(f"pixels of {mpp:.4g} µm are finer than light can show; check --mpp")

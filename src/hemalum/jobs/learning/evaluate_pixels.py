@@ -17,7 +17,7 @@ from hemalum.formats.masks import class_name
 from hemalum.jobs.job import Picture, Run
 from hemalum.jobs.learning.class_truth import ClassTruth, Legend
 from hemalum.jobs.learning.verdict import SIDE, Verdict, tinted
-from hemalum.jobs.region_map import View, map_regions, scale_checks
+from hemalum.jobs.region_map import View, map_regions, region_checks
 from hemalum.jobs.regions import class_colors
 from hemalum.jobs.within import DEFAULT_CLASS
 from hemalum.metrics.pixels import accuracy, class_dice, confusion
@@ -69,7 +69,7 @@ def judge_pixels(
             view, truth, predict, pairing, shapely.total_bounds([footprint(b, step) for b in boxes])
         ),
         Counter({(found_names[i], found_names[j]): int(n) for (i, j), n in np.ndenumerate(counts)}),
-        scale_checks(model, view.mpp) if isinstance(model, RegionModel) else [],
+        region_checks(model, view) if isinstance(model, RegionModel) else [],
     )
 
 

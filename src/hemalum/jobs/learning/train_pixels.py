@@ -36,6 +36,7 @@ class Lesson(NamedTuple):
     numbers: set[int]
     pairs: list[tuple[Array, Array]]
     any_stain: bool = True
+    staining: str = "unclear"
 
 
 class RegionTrainer:
@@ -83,7 +84,7 @@ class RegionTrainer:
             return pair
 
         pairs = [pair for pair in run.map(draw, boxes) if pair]
-        return Lesson(sample, _numbers(pairs), pairs, any_stain)
+        return Lesson(sample, _numbers(pairs), pairs, any_stain, view.staining)
 
     def _draw(
         self, view: View, labels: Array, box: Box, downsample: float, rows: int, seed: int
@@ -109,12 +110,15 @@ class RegionTrainer:
             *self._scale,
             any(each.any_stain for each in every),
         )
+        stainings = {each.staining for each in every} - {"unclear"}
+        staining = stainings.pop() if len(stainings) == 1 else "unclear"
         if self._learner == "dictionary":
             learned = dictionary.fit_dictionary(inputs, labels, len(names))
-            return dictionary.RegionDictionary(*common, *learned)
+            return dictionary.RegionDictionary(*common, *learned, staining=staining)
         groups = len({lesson.sample.group for lesson in lessons if lesson.numbers})
         rows = np.concatenate(inputs), np.concatenate(labels)
-        return context.ContextModel(*common, *context.fit_context(*rows, len(names), groups=groups))
+        weights = context.fit_context(*rows, len(names), groups=groups)
+        return context.ContextModel(*common, *weights, staining=staining)
 
 
 class ComponentTrainer:
