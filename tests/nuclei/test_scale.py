@@ -33,6 +33,10 @@ def test_a_drawn_field_is_sized(draw, mpp):
     assert 1 / 1.5 < estimate(rgb) / mpp < 1.5
 
 
+def test_a_low_power_photograph_is_not_taken_for_a_finer_one():
+    assert estimate(resized(draw_he(size=768, sheet=True).rgb, 0.25)) > 1.5
+
+
 @pytest.mark.parametrize("color", [(240, 240, 240), (230, 150, 190), (170, 190, 220)])
 @pytest.mark.parametrize("side", [8, 500])
 def test_no_nuclei_give_no_size(color, side):

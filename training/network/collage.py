@@ -42,7 +42,7 @@ def collage(rng: Generator, image: Labeled) -> Labeled:
         matrix = _pose(mask, axes, heading + rng.normal(0, 0.5), reach)
         shape: Array = cv2.warpAffine(mask, matrix, (side, side))
         shape = cv2.GaussianBlur(shape, (0, 0), 0.5 / mpp)
-        shape += noise(rng, side, 1 / mpp) * rng.uniform(0, 0.6) * shape * (1 - shape)
+        shape = shape + noise(rng, side, 1 / mpp) * rng.uniform(0, 0.6) * shape * (1 - shape)
         body = shape > 0.55
         if rng.random() < 0.15:
             place = rng.uniform(0, size)

@@ -10,7 +10,8 @@ from hemalum.nuclei.model import NucleusModel
 from hemalum.nuclei.separation import separate
 
 FINEST, COARSEST = 0.08, 1.0  # µm
-GUESSES = COARSEST / np.sqrt(2) ** np.arange(8)
+# The guesses go past COARSEST, so that a low-power photograph is known for what it is.
+GUESSES = COARSEST * np.sqrt(2) ** np.arange(-7, 4)
 TYPICAL_AREA = 38.0  # µm², of the nuclei that the network is surest of
 PIXELS_PER_GUESS = 2 * 256**2
 LEAST_SIDE = 16  # pixels
@@ -44,7 +45,7 @@ def estimate_pixel_size(
 
     Returns
     -------
-    µm per pixel, from `FINEST` to `COARSEST`; None if there are no nuclei to judge by.
+    µm per pixel, reliable from `FINEST` to `COARSEST`; None if there are no nuclei to judge by.
     """
     votes = [_vote(read(model.mpp / guess), guess, model, glass) for guess in GUESSES]
     confidence, implied = np.transpose(votes)
@@ -52,7 +53,7 @@ def estimate_pixel_size(
     if support.max() < LEAST_CONFIDENCE:
         return None
     estimate = np.exp(np.average(implied, weights=support**_SHARPNESS))
-    return float(np.clip(estimate, FINEST, COARSEST))
+    return max(float(estimate), FINEST)
 
 
 def _vote(patches: Sequence[Patch], guess: float, model: NucleusModel, glass: Color) -> Vote:
