@@ -5,7 +5,7 @@ import numpy as np
 
 from hemalum.arrays import RGB, Color, Mask
 from hemalum.color.density import WHITE
-from hemalum.slides.morphology import dilate, erode, square
+from hemalum.slides.morphology import dilate, square
 
 BLACK_LEVEL = 32  # a camera's black, outside the field stop, is not quite 0
 # A lamp may take this much of red or blue from the strongest channel. Every stain takes green.
@@ -16,10 +16,11 @@ MAX_UNSURE_PINK = 0.99
 
 def black_padding(overview: RGB, mpp: float) -> Mask:
     """Neutral black that reaches the image's edge and is larger than a clump of black nuclei."""
-    black = cv2.inRange(overview, (0, 0, 0), (BLACK_LEVEL,) * 3) > 0
-    black[black] = np.ptp(overview[black], axis=1) <= 6
-    padding = _along_edge(black, mpp)
-    return erode(dilate(padding, 2), 2) if padding.any() else padding  # noise leaves pinholes
+    dark = cv2.inRange(overview, (0, 0, 0), (BLACK_LEVEL,) * 3) > 0
+    neutral = dark.copy()
+    neutral[dark] = np.ptp(overview[dark], axis=1) <= 6
+    padding = _along_edge(neutral, mpp)
+    return dilate(padding, 3) & dark if padding.any() else padding  # noise tints some of it
 
 
 def white_padding(overview: RGB, mpp: float, glass: Color) -> Mask:
