@@ -10,7 +10,7 @@ from hemalum.formats.results import Record
 
 MIN_INPUTS = 3
 RANGES = {"percent_positive": 100, "hotspot_percent": 100, "h_score": 300}
-CHROMA = 60  # the stain chart spans this much CIELAB a* and b* on each side of gray
+CHROMA = 25  # the stain chart spans at least this much CIELAB a* and b* on each side of gray
 
 
 def distributions(rows: Sequence[dict[str, Any]]) -> list[dict[str, Any]]:
@@ -37,10 +37,13 @@ def distributions(rows: Sequence[dict[str, Any]]) -> list[dict[str, Any]]:
 
 def stain_points(records: Sequence[Record]) -> list[dict[str, Any]]:
     """Each slide's stain colors, placed by hue and saturation in a square from 0 to 1."""
-    points = []
-    for record in records:
-        for color in record.get("stain_colors", ()):
-            lab = cv2.cvtColor(np.array([[color]], np.float32) / 255, cv2.COLOR_RGB2Lab)[0, 0]
-            x, y = (lab[1:] / (2 * CHROMA) + 0.5).clip(0, 1).tolist()
-            points.append({"name": record["name"], "color": color, "x": x, "y": 1 - y})
-    return points if len(records) > 1 else []
+    named = [(each["name"], color) for each in records for color in each.get("stain_colors", ())]
+    if len(records) < 2 or not named:
+        return []
+    colors = np.array([[color for _, color in named]], np.float32) / 255
+    chroma = cv2.cvtColor(colors, cv2.COLOR_RGB2Lab)[0, :, 1:]
+    places = chroma / (2.2 * max(CHROMA, np.abs(chroma).max())) + 0.5
+    return [
+        {"name": name, "color": color, "x": x, "y": 1 - y}
+        for (name, color), (x, y) in zip(named, places.tolist(), strict=True)
+    ]

@@ -37,7 +37,9 @@ def shown(value: Any, key: str = "") -> str:
         return str(value)
     if key.endswith("_share"):
         return f"{value:.1%}"
-    return f"{value:,.1f}" if key in LABELS or value >= 100 else f"{value:.3g}"
+    if key in LABELS:
+        return f"{value:,.1f}"
+    return f"{value:,.0f}" if value >= 100 else f"{value:.3g}"
 
 
 def is_minor(key: str) -> bool:
