@@ -17,7 +17,7 @@ from training.network.collage import collage
 from training.network.examples import Source, draw
 from training.network.fields import Labeled, prepare, read_set
 from training.network.fit import fit
-from training.network.model import model_labeled, to_model
+from training.network.model import calibrated, model_labeled, to_model
 from training.network.unet import UNet
 
 STEPS = 45_000
@@ -51,7 +51,7 @@ def train(data: Path, steps: int) -> NetworkModel:
         for field in model_labeled(teacher, mpp, rgb[..., ::-1])  # Its files swap red and blue.
     ]
     sources += [_source(bcss, 0.17, SCANNED), _source(_collages(rng, bcss), 0.08, SCANNED)]
-    return stage(sources, steps - first)
+    return calibrated(stage(sources, steps - first))
 
 
 def _source(images: Sequence[Labeled], share: float, zoom: tuple[float, float]) -> Source:

@@ -1,6 +1,7 @@
 """From a trained network to the product's model, and the labels that a model gives."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 import cv2
 import numpy as np
@@ -16,17 +17,25 @@ from training.network.fields import Labeled, glass_of
 from training.network.unet import UNet
 
 STANDARD_AREA = 36.0  # µm²
-OUTLINE_LOGIT = 0.0  # where the outline runs; higher draws it tighter
-DEPTH_POWER = 1.0  # the grey weight is the depth to this power; higher splits more
-LEAST_PROBABILITY = 0.68
+OUTLINE_LOGIT = 0.3  # The training outlines are generous; this draws them a little tighter.
+# For the network's own labels a missed nucleus is the worse error; for a count, an invented one.
+LEAST_PROBABILITY_TO_LABEL, LEAST_PROBABILITY = 0.68, 0.76
 FIELD_SIDE = 512
 
 
 def to_model(network: UNet, sample: Array) -> NetworkModel:
     """The product's model, quantized for `sample`: N x H x W x 3 input levels."""
     graph = np.frombuffer(to_onnx(network, sample), np.uint8)
-    meaning = np.array([expit(LOGITS - OUTLINE_LOGIT), expit(LOGITS) ** DEPTH_POWER], np.float32)
-    return NetworkModel(graph, meaning, MPP, STANDARD_AREA, LEAST_PROBABILITY)
+    return NetworkModel(graph, _meaning(0.0), MPP, STANDARD_AREA, LEAST_PROBABILITY_TO_LABEL)
+
+
+def calibrated(model: NetworkModel) -> NetworkModel:
+    """The model with the thresholds that it ships with."""
+    return replace(model, meaning=_meaning(OUTLINE_LOGIT), least_probability=LEAST_PROBABILITY)
+
+
+def _meaning(outline_logit: float) -> Array:
+    return expit([LOGITS - outline_logit, LOGITS]).astype(np.float32)
 
 
 def model_labeled(model: NetworkModel, mpp: float, rgb: RGB) -> Iterator[Labeled]:
