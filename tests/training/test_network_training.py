@@ -26,7 +26,9 @@ def test_a_collage_adds_nuclei_and_keeps_the_old_ones(image):
     crowded = collage(np.random.default_rng(0), image)
     assert set(np.unique(crowded.labels)) > set(np.unique(image.labels))
     added = crowded.labels > image.labels.max()
-    assert crowded.rgb[added & (image.labels == 0)].mean() < image.rgb[image.labels == 0].mean() - 20
+    assert (
+        crowded.rgb[added & (image.labels == 0)].mean() < image.rgb[image.labels == 0].mean() - 20
+    )
 
 
 def test_restained_crops_keep_their_truth_on_the_stain(example):

@@ -8,10 +8,9 @@ from typing import Any
 import numpy as np
 
 from hemalum.arrays import RGB, Array, Color, Patch
-from hemalum.color.density import density_table
+from hemalum.color.density import density_table, optical_density
 from hemalum.compiled import kernel
 from hemalum.errors import HemalumError
-from hemalum.nuclei.contrast import fit_contrast
 from hemalum.nuclei.model import Mapper, NucleusMap
 
 STRIDE = 8  # The network halves an image three times, so it takes sides in multiples of this.
@@ -19,7 +18,8 @@ MAX_GRAPH_BYTES = 32 * 2**20
 # A graph names a file to read under the key "location", and only a Loop can run without end.
 FORBIDDEN = {b"location": "refers to another file", b"Loop": "holds a loop"}
 # A counterstain paler than this optical density is darkened to it, by at most MAX_GAIN.
-PALEST, MAX_GAIN = 0.11, 2.0
+PALEST, MAX_GAIN = 0.1, 2.5
+GAIN_PATCHES, LEAST_PIXELS = 8, 300  # to judge that by; a nucleus has about 150 pixels
 
 
 @dataclass(frozen=True, eq=False)
@@ -65,9 +65,10 @@ class NetworkModel:
 
     def adapt(self, patches: Sequence[Patch], glass: Color) -> Mapper:
         """The map for a slide. Training covered most stains; only a very pale one is darkened."""
-        contrast = fit_contrast(patches, glass)
-        gain = np.clip(PALEST / max(contrast.ground + contrast.span, 1e-3), 1, MAX_GAIN)
-        return partial(self._map, _session(self.graph.tobytes()), input_table(glass, gain))
+        mapper = partial(self._map, _session(self.graph.tobytes()))
+        sample = patches[:: max(1, len(patches) // GAIN_PATCHES)]
+        gain = _gain(partial(mapper, input_table(glass)), sample, glass)
+        return partial(mapper, input_table(glass, gain))
 
     def _map(self, session: Any, table: Array, rgb: RGB) -> NucleusMap:
         height, width = rgb.shape[:2]
@@ -89,6 +90,16 @@ def input_table(glass: Color, gain: float = 1.0) -> Array:
     """
     density = np.minimum(density_table(glass) * gain, 1.6)
     return np.round(78 * np.arcsinh(8 * density)).astype(np.uint8)
+
+
+def _gain(mapper: Mapper, patches: Sequence[Patch], glass: Color) -> float:
+    """How much to darken a slide, from the nuclei without DAB that show as it is."""
+    pixels = [rgb[tissue & (mapper(rgb).probability > 0.5)] for rgb, tissue in patches]
+    red, _, blue = optical_density(np.concatenate([np.zeros((0, 3), np.uint8), *pixels]), glass).T
+    counterstain = red[(blue < 1.25 * red) & (blue < 0.7)]  # neither brown nor black
+    if len(counterstain) < LEAST_PIXELS:
+        return 1.0
+    return float(np.clip(PALEST / np.median(counterstain), 1, MAX_GAIN))
 
 
 @kernel
