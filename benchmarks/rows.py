@@ -24,7 +24,8 @@ def torchstain() -> float:
 
 
 def two_against_one(size: tuple[int, int]) -> float:
-    return on_slide("nuclei", size=size).wall / on_slide("nuclei", workers=2, size=size).wall
+    one, two = (on_slide("nuclei", size=size, workers=n, tries=3) for n in (1, 2))
+    return one.wall / two.wall
 
 
 def huge(command: str) -> Timed:

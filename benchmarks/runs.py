@@ -45,16 +45,23 @@ LOG: list[Timed] = []
 
 
 def on_slide(
-    command: str, *, stain: str = "he", workers: int = 1, size: tuple[int, int] = SLIDE
+    command: str,
+    *,
+    stain: str = "he",
+    workers: int = 1,
+    size: tuple[int, int] = SLIDE,
+    tries: int = 1,
 ) -> Timed:
-    """A whole command, file to files."""
-    return _on_slide(command, stain, workers, size)
+    """A whole command, file to files; the quickest of `tries`, as noise only adds time."""
+    return _on_slide(command, stain, workers, size, tries)
 
 
 @cache
-def _on_slide(command: str, stain: str, workers: int, size: tuple[int, int]) -> Timed:
+def _on_slide(command: str, stain: str, workers: int, size: tuple[int, int], tries: int) -> Timed:
     _warm_up(command, stain)
-    cost, rows = _hemalum(command, _sample(stain, *size), "--workers", str(workers))
+    slide = _sample(stain, *size)
+    runs = [_hemalum(command, slide, "--workers", str(workers)) for _ in range(tries)]
+    cost, rows = min(runs, key=lambda run: run[0].wall)
     area = math.prod(size) * FIELD_MM2
     # Skipping tissue would be an easy way to look fast.
     analyzed = float(rows[0].get("analyzed_area_mm2") or area)

@@ -102,7 +102,10 @@ def test_green_ink_on_a_real_slide_is_not_counted(data):
     result = hemalum.find_nuclei(path)
     with hemalum.open_slide(path) as slide:
         rgb = slide.read(slide.bounds()).astype(int)
-    ink = rgb[..., 1] > rgb[..., 0] + 25
+    # Green, and not the blue fringes that the scanner leaves along dark edges.
+    ink = (rgb[..., 1] > rgb[..., 0] + 25) & (rgb[..., 1] > rgb[..., 2] - 10)
     assert ink.sum() > 3000 and result.count > 1500
-    assert (np.asarray(result.labels)[ink] > 0).mean() < 0.02
+    labels = np.asarray(result.labels)
+    inked = np.bincount(labels[ink], minlength=result.count + 1) / np.bincount(labels.ravel())
+    assert inked[1:].max() < 0.5 and (labels[ink] > 0).mean() < 0.02
     assert np.isin(np.asarray(hemalum.segment(path).labels)[ink], (1, 4)).mean() < 0.02

@@ -15,7 +15,7 @@ from benchmarks.batches import shifts
         ("tmarker-cores", {}, {"percent_error": 9}),
         # The matched error here, and point F1 and the error below, fall short of their targets
         # (see the model card). These bounds only keep them from getting worse.
-        ("bcdata", {"point_f1": 0.84}, {"percent_error": 4, "matched_percent_error": 2.6}),
+        ("bcdata", {"point_f1": 0.84}, {"percent_error": 4, "matched_percent_error": 2.3}),
         ("deepliif-sample", {"point_f1": 0.775}, {"percent_error": 8, "matched_percent_error": 2}),
     ],
 )

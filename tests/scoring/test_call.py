@@ -57,3 +57,10 @@ def test_a_strong_control_does_not_hide_the_weak_tumor_beside_it():
     dab = np.repeat([0, 2.0, 0, 0.25], 300)
     sample = replace(cells(dab, blue=0.3), x=np.repeat([1, 2], 600))
     assert (fit_piece_calls(sample, lambda nuclei: nuclei.x)(sample) == (dab > 0)).all()
+
+
+def test_blue_black_is_dab_only_with_a_brown_rim():
+    sample = cells(np.repeat([0, 1.2], 100), blue=0.12)
+    sample.density[:2] = 1.3, 1.5, 0.95
+    sample.surround[:2] = (0.03, 0.04, 0.08), (0.08, 0.07, 0.04)
+    assert fit_call(sample)(sample)[:2].tolist() == [True, False]

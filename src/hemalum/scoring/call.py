@@ -68,7 +68,12 @@ class SlideCall:
         ratio = np.where(blue + dab < 0.8 * self.counterstain, 1.5, ratio)
         # Half the ring's DAB is taken off, as a nucleus displaces most of the cytoplasm over it.
         own = dab - haze / 2
-        return own * ((own > ratio * blue) & (dab > ABOVE_HAZE * haze))
+        own *= (own > ratio * blue) & (dab > ABOVE_HAZE * haze)
+        # DAB so dense that it looks blue-black has no hue to go by. It is far darker than the
+        # counterstain ever gets, and its rim still fades out brown.
+        palest, rim = nuclei.density.min(axis=1), nuclei.surround[:, 2] - nuclei.surround[:, 0]
+        black = (palest > max(0.6, 3 * self.counterstain)) & (rim > 0.02) & (palest > 4 * haze)
+        return np.where(black, np.maximum(own, palest), own)
 
 
 @dataclass(frozen=True)
