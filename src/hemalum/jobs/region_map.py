@@ -48,7 +48,7 @@ class View:
 
     @cached_property
     def staining(self) -> Staining:
-        patches = sample_patches(self.slide, self.tissue, count=8)
+        patches = sample_patches(self.slide, self.tissue, size=128, count=12)
         mpp = self.mpp or NOMINAL_MPP
         return recognize_staining(stained_density(patches, self.tissue.glass, mpp))
 

@@ -59,7 +59,7 @@ def columns_of(rows: list[dict[str, Any]]) -> list[str]:
 
 def headline(record: Record) -> str:
     """An input's result in a sentence or two."""
-    estimated = record["mpp_source"] == "estimated"
+    estimated = record.get("mpp_source") == "estimated"
     return _result(record) + (
         f" Pixel size estimated: {record['mpp']:.2g} µm." if estimated else ""
     )

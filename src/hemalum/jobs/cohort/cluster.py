@@ -1,5 +1,6 @@
 """Running a cohort on a Dask cluster. One task is one input; pixels stay on shared storage."""
 
+import logging
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
@@ -21,6 +22,9 @@ def connect(address: str) -> Iterator[Any]:
         from distributed import Client
     except ImportError as error:
         raise UsageError("--scheduler needs Dask; install hemalum's `cluster` extra") from error
+    # Dask logs each task that it has to run again, which is no concern of the user's.
+    logging.getLogger("distributed").setLevel(logging.ERROR)
+    logging.getLogger("distributed.client").setLevel(logging.ERROR)
     try:
         client = Client(address, timeout=CONNECT_SECONDS, set_as_default=False)
     except (OSError, ValueError) as error:
