@@ -59,6 +59,12 @@ def test_a_strong_control_does_not_hide_the_weak_tumor_beside_it():
     assert (fit_piece_calls(sample, lambda nuclei: nuclei.x)(sample) == (dab > 0)).all()
 
 
+def test_hematoxylin_that_clips_to_black_is_not_dab():
+    sample = cells(np.zeros(200), blue=5)
+    sample.density[:] = sample.density.clip(max=2.3)
+    assert not fit_call(sample)(sample).any()
+
+
 def test_blue_black_is_dab_only_with_a_brown_rim():
     sample = cells(np.repeat([0, 1.2], 100), blue=0.12)
     sample.density[:2] = 1.3, 1.5, 0.95

@@ -73,6 +73,9 @@ class SlideCall:
         # counterstain ever gets, and its rim still fades out brown.
         palest, rim = nuclei.density.min(axis=1), nuclei.surround[:, 2] - nuclei.surround[:, 0]
         black = (palest > max(0.6, 3 * self.counterstain)) & (rim > 0.02) & (palest > 4 * haze)
+        # Hematoxylin that dark has lost its hue too, but is nowhere brown and fades out blue.
+        red, _, blue_light = nuclei.density.T
+        own *= ~((red > 1.7) & (blue_light <= red) & (rim < -0.01))
         return np.where(black, np.maximum(own, palest), own)
 
 
