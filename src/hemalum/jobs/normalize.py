@@ -18,7 +18,7 @@ from hemalum.formats.ome import EncodedTile, Kind, encode_tile, write_pyramid
 from hemalum.jobs.job import Outcome, Picture, Row, Task, describe_model
 from hemalum.jobs.labels import TILE
 from hemalum.jobs.normalizer import Normalizer, SlideColors
-from hemalum.jobs.pictures import OVERVIEW_SIDE
+from hemalum.jobs.pictures import overview_downsample
 from hemalum.slides.color_sample import SIDE, sample_colors
 from hemalum.slides.reader import Slide, open_slide
 from hemalum.slides.tiles import grid
@@ -110,9 +110,7 @@ def _write_slide(slide: Slide, colors: SlideColors, path: Path, task: Task, kind
 
 def _pictures(slide: Slide, sample: ColorSample, colors: SlideColors, target: RGB) -> list[Picture]:
     crop = _fullest(sample)
-    downsample = 1
-    while max(slide.width, slide.height) > OVERVIEW_SIDE * downsample:
-        downsample *= 2
+    downsample = overview_downsample(slide)
     whole = slide.read(slide.bounds(downsample), downsample)
     return [
         Picture(_side_by_side(crop, colors(crop), target), "Before, after and target"),

@@ -9,6 +9,7 @@ import numpy as np
 from hemalum.arrays import RGB, Array, Box
 from hemalum.jobs.job import Picture
 from hemalum.jobs.survey import Survey
+from hemalum.slides.reader import Slide
 from hemalum.slides.tiles import sample_boxes
 
 OVERVIEW_SIDE = 1100
@@ -20,12 +21,18 @@ SELECTION_EDGE: Ink = (240, 200, 0)
 _SUBPIXELS = 4  # bits
 
 
-def overview(survey: Survey) -> tuple[RGB, int]:
-    """The whole slide, shrunk by a power of two that is also returned."""
-    slide, tissue = survey.slide, survey.tissue
+def overview_downsample(slide: Slide) -> int:
+    """The least power of two that shrinks a slide to a report's overview."""
     downsample = 1
     while max(slide.width, slide.height) > OVERVIEW_SIDE * downsample:
         downsample *= 2
+    return downsample
+
+
+def overview(survey: Survey) -> tuple[RGB, int]:
+    """The whole slide, shrunk by a power of two that is also returned."""
+    slide, tissue = survey.slide, survey.tissue
+    downsample = overview_downsample(slide)
     bounds = slide.bounds(downsample)
     if downsample < tissue.downsample:
         return slide.read(bounds, downsample), downsample

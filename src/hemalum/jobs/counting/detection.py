@@ -19,7 +19,7 @@ from hemalum.nuclei.table import Nuclei
 from hemalum.slides.reader import Slide
 from hemalum.slides.tiles import grid, sample_boxes
 
-TILE = 1536  # working pixels; the margin adds a sixth to the work
+TILE = 1536  # working pixels; the margin adds an eighth to the work
 ALIGN = 32  # a multiple of every model's stride, so that all tiles see the same pixel grid
 SAMPLE_TILES = 8
 
