@@ -72,8 +72,11 @@ def write_mirax(path, rgb, *, skip=(), mpp=0.25):
     return path
 
 
-def write_dicom(folder, rgb, *, series="1.2.3", factors=(1, 2), name="{factor}.dcm"):
-    """A whole-slide DICOM series at 0.5 µm, one uncompressed file for each level."""
+def write_dicom(folder, rgb, *, series="1.2.3", factors=(1, 2), name="{factor}.dcm", philips=False):
+    """A whole-slide DICOM series at 0.5 µm, one uncompressed file for each level.
+
+    Philips counts the padding of the last tiles as part of each level.
+    """
     from pydicom import Dataset, FileMetaDataset, uid
 
     folder.mkdir(parents=True, exist_ok=True)
@@ -91,7 +94,9 @@ def write_dicom(folder, rgb, *, series="1.2.3", factors=(1, 2), name="{factor}.d
         file.ReferencedSeriesSequence = [other]
         file.ImageType = ["ORIGINAL", "PRIMARY", "VOLUME", "NONE"]
         file.DimensionOrganizationType = "TILED_FULL"
-        file.TotalPixelMatrixColumns, file.TotalPixelMatrixRows = width, height
+        file.TotalPixelMatrixColumns, file.TotalPixelMatrixRows = (
+            padded if philips else level
+        ).shape[1::-1]
         file.Rows = file.Columns = 64
         file.NumberOfFrames = frames.shape[0] * frames.shape[1]
         file.SamplesPerPixel, file.PhotometricInterpretation = 3, "RGB"

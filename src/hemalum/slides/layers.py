@@ -18,6 +18,8 @@ _TILE_CACHE_BYTES = 48 << 20
 _STRIP_CACHE_BYTES = 512 << 20
 _STRIP_CACHE_ROWS = 3800  # a row of work tiles with their margins, at 0.22 µm per pixel
 
+Size = tuple[int, int]  # width, height
+
 
 @dataclass(frozen=True, eq=False)
 class Layer:
@@ -52,12 +54,17 @@ class Source:
     close: Callable[[], None] = lambda: None
 
 
-def level_scale(full: tuple[int, int], level: tuple[int, int]) -> tuple[float, float]:
+def level_scale(full: Size, level: Size, tile: Size | None = None) -> tuple[float, float]:
     """The downsample of a pyramid level, from the widths and heights.
 
     Writers shrink by a whole factor and round the size, so the ratio of the sizes is slightly off
-    and would drift across the slide. The ratio is used only where no whole factor fits.
+    and would drift across the slide. Philips even rounds every level up to whole tiles. The ratio
+    is used only where no whole factor fits.
     """
+    if tile and not np.mod(full, tile).any():
+        for factor in (2.0**n for n in range(12)):
+            if (np.ceil(np.divide(full, tile) / factor) * tile == level).all():
+                return factor, factor
     ratios = (full[0] / level[0], full[1] / level[1])
     ratio = ratios[0] if level[0] > level[1] else ratios[1]
     for factor in (2.0 ** round(np.log2(ratio)), float(max(1, round(ratio)))):

@@ -52,9 +52,7 @@ def open_tiff(path: Path) -> Source:
         levels = levels[:1] + [level for level in levels[1:] if level.covers(levels[0])]
         size = (levels[0].width, levels[0].height)
         white = levels[0].white()
-        layers = [
-            each.layer(level_scale(size, (each.width, each.height)), white) for each in levels
-        ]
+        layers = [each.layer(size, white) for each in levels]
         orientation = page.tags.valueof("Orientation", 1)
         if orientation != 1:
             require_fits_memory(*size)

@@ -10,7 +10,7 @@ from tifffile import COMPRESSION, EXTRASAMPLE, PHOTOMETRIC, PLANARCONFIG, TiffFr
 from hemalum.arrays import RGB, Array, Mask
 from hemalum.errors import HemalumError
 from hemalum.slides.jpeg import SHRINKS, decode_jpeg, tiff_prefix
-from hemalum.slides.layers import Layer, require_fits_memory
+from hemalum.slides.layers import Layer, Size, level_scale, require_fits_memory
 from hemalum.slides.pixels import full_scale, over_white, to_bytes
 
 # Compressed strips span the image, so a row of work tiles must fit the cache.
@@ -59,8 +59,8 @@ class TiffLevel:
         )
         self._decode_segment = page.decode  # built here, since building it is not thread-safe
 
-    def layer(self, scale: tuple[float, float], white: float) -> Layer:
-        """The level as 8-bit RGB, where `white` is the samples' full scale."""
+    def layer(self, full: Size, white: float) -> Layer:
+        """As a layer of an image of the size `full`, where `white` is the samples' full scale."""
 
         def decode(column: int, row: int, shrink: int) -> RGB | None:
             samples = self._samples(column, row, shrink)
@@ -68,6 +68,8 @@ class TiffLevel:
 
         whole_blocks = self._segment[1] % 8 == 0 and self._chunk[0] % 8 == 0
         shrinks = SHRINKS if self._jpeg and whole_blocks else (1,)
+        tile = self._segment if self.page.is_tiled else None
+        scale = level_scale(full, (self.width, self.height), tile)
         return Layer(self.width, self.height, *self._chunk, decode, scale, shrinks)
 
     def white(self) -> float:
