@@ -61,7 +61,7 @@ def train_and_save(page):
     press(page, "Train")
     expect(page.locator("#training .legend")).to_be_visible()
     press(page, "Save model")
-    return shlex.split(page.inner_text("#command"))[1:-2]
+    return shlex.split(page.locator("#training code").first.inner_text())[1:-2]
 
 
 def use(arguments, image, output):
@@ -221,6 +221,35 @@ def test_a_second_tab_and_a_stopped_server_lose_no_stroke(visit, tmp_path, datas
         press(second, "Load those, and add mine")
         saved(second)
     assert classes(path) == ["Tumor", "Stroma", "Stroma"]
+
+
+def test_a_small_window_shows_what_matters_and_undone_strokes_leave_no_trace(
+    visit, tmp_path, dataset
+):
+    with serving([save(tmp_path / "a.png", he().rgb)], dataset) as link:
+        page = visit(link)
+        page.set_viewport_size({"width": 1000, "height": 500})
+        stage = page.locator("#stage").bounding_box()
+        page.keyboard.press("m")
+        assert page.locator("#stage").bounding_box() == stage
+        page.keyboard.press("b")
+        page.locator("#stage").click()
+        expect(page.locator("#training")).to_contain_text("Draw a second class")
+        expect(page.locator("#images")).to_contain_text("✓")
+        page.keyboard.press("Control+z")
+        expect(page.locator("#images")).not_to_contain_text("✓")
+        page.keyboard.press("t")
+        expect(page.get_by_text("Nothing is marked yet.")).to_be_in_viewport(ratio=1)
+
+        page.get_by_label("What the model finds").select_option("nuclei")
+        expect(page.locator("#classes .name")).to_have_text(["Nucleus", "Background"])
+        page.get_by_role("button", name="Background").hover()
+        page.mouse.down()
+        page.keyboard.press("Escape")  # which draws the panel again, as a finished training does
+        page.mouse.up()
+        expect(page.get_by_role("button", name="Background")).to_have_attribute(
+            "aria-pressed", "true"
+        )
 
 
 def test_markup_in_names_stays_text_through_undo_redo_and_reload(visit, tmp_path, dataset):

@@ -1,4 +1,5 @@
 import io
+import json
 import shutil
 
 import numpy as np
@@ -38,7 +39,7 @@ def test_tiles_are_the_image_and_end_where_it_does(folder, tmp_path):
 def test_every_nucleus_is_served_once_with_its_class_and_measures(folder, tmp_path):
     table = pd.read_csv(folder / "scored/ihc/nuclei.csv")
     with api_of([folder / "ihc.png"], tmp_path, results=[folder / "scored"]) as api:
-        heat, nuclei = api.get("results").json()[0]["layers"]
+        nuclei, heat = api.get("results").json()[0]["layers"]
         squares = [api.get(f"results/0/outlines/{x}/{y}").json() for x in (0, 1) for y in (0, 1)]
         facts = dict(api.get("results/0/nuclei/7").json()["facts"])
         dots = pixels(api.get("results/0/tiles/nuclei/1/0/0"))
@@ -52,7 +53,10 @@ def test_every_nucleus_is_served_once_with_its_class_and_measures(folder, tmp_pa
     red, _, blue, opacity = dots[(table.y // 2).astype(int), (table.x // 2).astype(int)].T
     assert ((red > blue) == (table["class"] == "positive")).mean() > 0.95
     assert (opacity == 255).all() and dots[0, 0, 3] == 0
-    assert heat["kind"] == "heat"
+    record = json.loads((folder / "scored/ihc/result.json").read_text())
+    in_report = record["pictures"][1]["legend"]
+    for name, color in heat["legend"]:
+        assert color == pytest.approx(in_report[name], abs=3)
 
 
 def test_components_have_the_colors_of_their_legend(folder, tmp_path):

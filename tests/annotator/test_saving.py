@@ -172,7 +172,7 @@ def test_a_dataset_inside_the_folder_of_inputs_adds_no_inputs(tmp_path, dataset)
     with api_of([tmp_path], dataset) as api:
         (image,) = api.client.get("/api/session").json()["images"]
         assert "has a mask" in api.labels()["notes"][0]
-    assert (image["path"], image["marked"]) == (str(tmp_path / "z.png"), True)
+    assert (image["path"], image["classes"]["annotations"]) == (str(tmp_path / "z.png"), ["Tumor"])
 
 
 def test_a_wrong_call_starts_no_server(image, dataset):

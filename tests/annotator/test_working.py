@@ -1,21 +1,21 @@
 import base64
+import shlex
 import threading
 import zlib
 
 import numpy as np
 import pytest
-import shapely
 
 import hemalum
 from hemalum.annotator.tasks import Tasks
 from hemalum.errors import HemalumError
 from hemalum.formats.annotations import read_annotations
 from hemalum.jobs.annotate import preview
-from hemalum.jobs.annotate.fields import Sight
+from hemalum.jobs.annotate.sight import Sight
 from hemalum.metrics.points import point_scores
 from hemalum.slides.reader import open_slide
-from tests.annotator.serving import api_of, brush, he, ihc
-from tests.commands import save
+from tests.annotator.serving import api_of, brush, he, ihc, run
+from tests.commands import save, summary
 
 WHOLE = [0, 0, 768, 768, 1]
 
@@ -26,19 +26,27 @@ def api(tmp_path):
         yield api
 
 
-def test_a_region_scores_as_the_command_does(api):
+def test_a_region_scores_as_the_command_does_once_it_is_kept(api, tmp_path):
+    api.edit(brush("Ignore*", (400, 300), radius=90))
     for path in ([(100, 150), (600, 100), (650, 600)], [(0, 0), (400, 0), (400, 700), (0, 700)]):
         reply = api.work("score", {"path": path, "marker": "er"})
-        result = hemalum.score(ihc().rgb, mpp=0.5, marker="er", within=shapely.Polygon(path))
-        assert reply["figures"] | {"counted": result.counted} == result.figures
+        api.edit({"tool": "polygon", "name": "Tumor", "color": (0, 0, 0), "path": path})
+        result = hemalum.score(
+            tmp_path / "a.png", mpp=0.5, marker="er", within=tmp_path / "dataset"
+        )
+        api.edit({"tool": "undo"})
+        facts = dict(reply["facts"])
+        assert facts["% positive"] == f"{result.percent_positive:.1f}"
+        assert (facts["H-score"], facts["category"]) == (f"{result.h_score:.1f}", result.category)
         assert len(reply["outlines"]) == result.count > 50
 
 
-def test_a_region_of_he_is_counted_and_not_scored(tmp_path):
-    with api_of([save(tmp_path / "a.png", he().rgb)], tmp_path / "dataset") as api:
+def test_a_region_of_he_is_counted_and_an_estimated_pixel_size_is_told(tmp_path):
+    with api_of([save(tmp_path / "a.png", he().rgb)], tmp_path / "dataset", mpp=None) as api:
         reply = api.work("score", {"path": [(0, 0), (512, 0), (512, 512)], "marker": "ki67"})
-    assert reply["figures"]["nuclei"] > 20
-    assert "percent_positive" not in reply["figures"]
+    assert int(dict(reply["facts"])["nuclei"]) > 20
+    assert "positive" not in reply["headline"]
+    assert "Pixel size estimated" in reply["headline"]
 
 
 def test_points_of_one_field_are_the_truth_of_that_field_only(api, tmp_path, monkeypatch):
@@ -86,8 +94,18 @@ def test_a_field_too_large_to_wait_for_is_cut_to_its_middle():
 def test_saving_never_replaces_an_earlier_model(api):
     api.edit(brush("A", (380, 380)), brush("B", (20, 20)))
     model = api.work("/api/models", {"kind": "components", "source": "dataset"})["model"]
-    paths = [api.client.post(f"/api/models/{model}/save").json()["path"] for _ in range(2)]
-    assert [path[-18:] for path in paths] == ["components-1.model", "components-2.model"]
+    for name in ("components-1.model", "components-2.model"):
+        assert name in api.client.post(f"/api/models/{model}/save").json()["commands"][0]
+
+
+def test_the_commands_shown_for_a_model_with_no_tumor_class_run(api, tmp_path, monkeypatch):
+    api.edit(brush("Big gland", (380, 380), radius=60), brush("Fat", (150, 380), radius=60))
+    model = api.work("/api/models", {"kind": "regions", "source": "dataset"})["model"]
+    monkeypatch.chdir(tmp_path)
+    for command in api.client.post(f"/api/models/{model}/save").json()["commands"]:
+        run(*shlex.split(command.replace("INPUT", "a.png --mpp 0.5"))[1:])
+    assert "Big gland" in summary(tmp_path / "score")["a"]["counted"]
+    assert summary(tmp_path / "regions")["a"]["status"] == "ok"
 
 
 def test_work_reports_progress_and_stops_when_cancelled():

@@ -7,7 +7,7 @@ import secrets
 from starlette.datastructures import MutableHeaders
 from starlette.exceptions import HTTPException
 from starlette.requests import Request
-from starlette.responses import JSONResponse
+from starlette.responses import JSONResponse, PlainTextResponse
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 MAX_REQUEST_BYTES = 4 * 2**20
@@ -63,7 +63,10 @@ class Guard:
         try:
             cookie = self._admit(request)
         except HTTPException as refusal:
-            app = JSONResponse({"detail": refusal.detail}, refusal.status_code)
+            if scope["path"].startswith("/api/"):
+                app = JSONResponse({"detail": refusal.detail}, refusal.status_code)
+            else:  # a person reads it
+                app = PlainTextResponse(f"hemalum: {refusal.detail}", refusal.status_code)
         await app(scope, limited, labeled)
 
     def _admit(self, request: Request) -> str | None:

@@ -11,14 +11,18 @@ import orjson
 from starlette.responses import Response
 
 from hemalum.errors import HemalumError
+from hemalum.formats.annotations.read import class_key
 from hemalum.formats.marks import Mark
+from hemalum.formats.models import kind_of
 from hemalum.formats.results import printable
-from hemalum.jobs.annotate.edits import Labels
-from hemalum.jobs.annotate.fields import Raster
+from hemalum.jobs.annotate.labels import MARKED, Labels
 from hemalum.jobs.annotate.layers import Result, require_fit
 from hemalum.jobs.annotate.preview import NUCLEUS, Found
 from hemalum.jobs.annotate.sheet import Revision
+from hemalum.jobs.annotate.sight import Raster
+from hemalum.jobs.learning.class_truth import OTHER
 from hemalum.jobs.nuclei import NucleiResult
+from hemalum.jobs.within import DEFAULT_CLASS
 from hemalum.report.figures import headline, is_minor, label, shown
 from hemalum.slides.reader import Slide
 
@@ -26,11 +30,11 @@ Json = dict[str, Any]
 
 MAX_OUTLINES = 20_000  # of a scored region; more are counted, but not drawn
 USES = {
-    "regions": "score INPUT --within",
-    "cell-types": "score INPUT --within",
-    "components": "segment INPUT --model",
-    "nuclei": "nuclei INPUT --model",
-    "color-classifier": "normalize INPUT --method zarella --model",
+    "regions": ["score INPUT --within", "regions INPUT --model"],
+    "cell-types": ["score INPUT --within", "nuclei INPUT --within"],
+    "components": ["segment INPUT --model"],
+    "nuclei": ["nuclei INPUT --model"],
+    "color-classifier": ["normalize INPUT --method zarella --model"],
 }
 
 
@@ -43,7 +47,7 @@ def changes(before: Labels | None, revision: Revision) -> Json:
     """The marks that went and came since `before`, or all of them."""
     sent: Json = {"revision": revision.name, "colors": revision.labels.colors.model_dump()}
     sent |= {"canUndo": revision.can_undo, "canRedo": revision.can_redo, "notes": revision.notes}
-    for part in ("annotations", "points"):
+    for part in MARKED:
         old, new = set(getattr(before, part, ())), getattr(revision.labels, part)
         sent[part] = {
             "removed": [mark.id for mark in old.difference(new)],
@@ -91,11 +95,8 @@ def measures(result: Result, row: int) -> Json:
 def scored(result: NucleiResult) -> Json:
     figures = result.figures | {"counted": "nuclei in the region"}
     facts = {key: value for key, value in figures.items() if key != "counted" and not is_minor(key)}
-    sent: Json = {
-        "headline": headline({"figures": figures}),
-        "facts": _facts(facts),
-        "figures": figures,
-    }
+    record = {"figures": figures, "mpp": result.mpp, "mpp_source": result.mpp_source}
+    sent: Json = {"headline": headline(record), "facts": _facts(facts)}
     sent |= {"checks": result.checks, "outlines": None}
     if result.count <= MAX_OUTLINES:
         table = result.nuclei
@@ -105,9 +106,15 @@ def scored(result: NucleiResult) -> Json:
     return sent
 
 
-def saved(path: Path, kind: str) -> Json:
-    command = f"hemalum {USES[kind]} {shlex.quote(printable(path))} -o results"
-    return {"path": printable(path), "command": command}
+def saved(path: Path, model: Any) -> Json:
+    """The commands that use a saved model."""
+    commands = []
+    for use in USES[kind_of(model)]:
+        words = ["hemalum", *use.split(), printable(path)]
+        if "--within" in words and DEFAULT_CLASS not in map(class_key, model.classes):
+            words += ["--class", min(model.classes, key=lambda name: name == OTHER)]
+        commands.append(shlex.join([*words, "-o", words[1]]))
+    return {"commands": commands}
 
 
 def _mark(mark: Mark) -> Json:
@@ -115,11 +122,4 @@ def _mark(mark: Mark) -> Json:
 
 
 def _facts(figures: Json) -> list[tuple[str, str]]:
-    return [(_label(key), shown(value, key)) for key, value in figures.items() if value is not None]
-
-
-def _label(key: str) -> str:
-    for ending, unit in {"_um2": ", µm²", "_um": ", µm", "_od": ", OD"}.items():
-        if key.endswith(ending):
-            return label(key.removesuffix(ending)).replace("dab", "DAB") + unit
-    return label(key)
+    return [(label(key), shown(value, key)) for key, value in figures.items() if value is not None]

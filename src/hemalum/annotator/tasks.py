@@ -21,14 +21,14 @@ class _CancelledError(Exception):
 class Task:
     def __init__(self, work: Callable[[Progress], Any], slots: threading.Semaphore) -> None:
         self.cancelled = False
-        self._ended = threading.Event()
+        self.ended = threading.Event()
         self._state: dict[str, Any] = {"state": "running", "share": 0}
         # Not a daemon: one that is cut off inside a library at exit aborts the process.
         threading.Thread(target=self._run, args=(work, slots), daemon=False).start()
 
     def state(self) -> dict[str, Any]:
         if not self.cancelled:
-            self._ended.wait(PATIENCE)
+            self.ended.wait(PATIENCE)
         return {"state": "cancelled"} if self.cancelled else self._state
 
     def _progress(self, share: float, area: float) -> None:
@@ -51,7 +51,7 @@ class Task:
                 "state": "failed",
                 "detail": f"unexpected {type(error).__name__}: {error}",
             }
-        self._ended.set()
+        self.ended.set()
 
 
 class Tasks:
@@ -65,7 +65,7 @@ class Tasks:
     def start(self, work: Callable[[Progress], Any]) -> dict[str, str]:
         with self._lock:
             self._tasks[key := secrets.token_hex(8)] = Task(work, self._slots)
-            ended = [old for old, task in self._tasks.items() if task._ended.is_set()]
+            ended = [old for old, task in self._tasks.items() if task.ended.is_set()]
             for old in ended[:-KEPT]:
                 del self._tasks[old]
         return {"task": key}

@@ -9,8 +9,8 @@ from hemalum.annotator.replies import reply
 from hemalum.formats.nucleus_index import CELL
 from hemalum.formats.results import printable
 from hemalum.jobs.annotate.bench import Bench
-from hemalum.jobs.annotate.fields import TILE
 from hemalum.jobs.annotate.layers import Result
+from hemalum.jobs.annotate.sight import TILE
 
 router = APIRouter(prefix="/api")
 
@@ -45,14 +45,14 @@ Earlier = Annotated[Result, Depends(_result)]
 
 @router.get("/session")
 def session(bench: Work) -> Response:
-    classes, marked = bench.classes()
+    used = bench.classes()
     images = [
-        {"id": key, "name": entry.place.name, "marked": key in marked}
+        {"id": key, "name": entry.place.name, "classes": used[key]}
         | {"path": printable(entry.place.source), "hasResults": bool(entry.results)}
         for key, entry in bench.entries.items()
     ]
     sizes = {"tile": TILE, "cell": CELL}
-    folder = printable(bench.writer.folder)
+    folder, classes = printable(bench.writer.folder), bench.writer.class_names()
     return reply({"dataset": folder, "images": images, "classes": classes} | sizes)
 
 

@@ -11,10 +11,10 @@ from hemalum.annotator.tasks import Task, Tasks
 from hemalum.annotator.viewing import Key, Work
 from hemalum.errors import HemalumError
 from hemalum.formats.annotations import shapes
-from hemalum.formats.models import kind_of
 from hemalum.jobs.annotate import colors, preview
-from hemalum.jobs.annotate.edits import Cluster, Coordinate, Edit, Example, Path, Point
-from hemalum.jobs.annotate.fields import Sight
+from hemalum.jobs.annotate.edits import Edit, Path
+from hemalum.jobs.annotate.labels import Cluster, Coordinate, Example, Point
+from hemalum.jobs.annotate.sight import Sight
 from hemalum.jobs.job import Progress, Run
 
 router = APIRouter(prefix="/api")
@@ -123,7 +123,7 @@ def prediction(bench: Work, key: Key, tasks: Queue, look: ByModel) -> Response:
     def work(progress: Progress) -> Any:
         return replies.overlay(preview.predict(bench.image(key), model, look.sight))
 
-    model = bench.trained(look.model)
+    model = bench.models.get(look.model)
     return reply(tasks.start(work))
 
 
@@ -134,24 +134,25 @@ def score(bench: Work, key: Key, tasks: Queue, region: Region) -> Response:
         result = preview.score_region(bench.image(key), area, region.marker, run)
         return replies.scored(result)
 
-    area = shapes.area(region.path)
+    area = shapes.area(region.path) - bench.sheet(key).read().labels.ignored()
     if area.is_empty:
-        raise HemalumError("the region has no area")
+        raise HemalumError("the region has no area outside ignored shapes")
     return reply(tasks.start(work))
 
 
 @router.post("/models")
 def train(bench: Work, tasks: Queue, lesson: Lesson) -> Response:
     def work(progress: Progress) -> Any:
-        trained = bench.train(lesson.kind, lesson.source, progress)
-        return {"model": trained.id, "notes": trained.notes}
+        model, notes = bench.train(lesson.kind, lesson.source, progress)
+        return {"model": bench.models.put(model), "notes": notes}
 
     return reply(tasks.start(work))
 
 
 @router.post("/models/{model}/save")
 def save(bench: Work, model: str) -> Response:
-    return reply(replies.saved(bench.save(model), kind_of(bench.trained(model))))
+    trained = bench.models.get(model)
+    return reply(replies.saved(bench.models.save(trained), trained))
 
 
 @router.get("/tasks/{task}")

@@ -76,10 +76,13 @@ class DatasetWriter:
         """The file that commands open for this image."""
         return self._samples[place.name].image if place.name in self._samples else place.source
 
-    @property
-    def started(self) -> bool:
-        """Whether the dataset has an image yet."""
-        return bool(self._samples)
+    def holds(self, *parts: str) -> bool:
+        """Whether any image has a file in one of `annotations`, `points` or `masks`."""
+        return any(map(self._listing, parts))
+
+    def colors_of(self, place: Place) -> Path:
+        """Where an image's example pixels and clusters are, or will be."""
+        return self.folder / "colors" / f"{place.name}.json"
 
     def file_of(self, place: Place, part: str) -> Path | None:
         """An image's file in `annotations`, `points` or `masks`."""

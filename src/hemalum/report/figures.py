@@ -15,15 +15,16 @@ LABELS = {
     "grade_2": "2+",
     "grade_3": "3+",
 }
-UNITS = {"_mm2": ", mm²", "_px": ", pixels"}
+UNITS = {"_mm2": ", mm²", "_um2": ", µm²", "_um": ", µm", "_px": ", pixels", "_od": ", OD"}
+SPELLED = {"dab": "DAB", "dice": "Dice", "f1": "F1", "pq": "PQ", "aji": "AJI"}
 MPP_SOURCES = {"option": "as given", "file": "from the file", "estimated": "estimated"}
 
 
 def label(key: str) -> str:
     for ending, unit in UNITS.items():
         if key.endswith(ending):
-            return key.removesuffix(ending).replace("_", " ") + unit
-    return LABELS.get(key, key.replace("_", " "))
+            return label(key.removesuffix(ending)) + unit
+    return LABELS.get(key) or " ".join(SPELLED.get(word, word) for word in key.split("_"))
 
 
 def shown(value: Any, key: str = "") -> str:

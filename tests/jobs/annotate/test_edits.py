@@ -6,7 +6,8 @@ from pydantic import TypeAdapter
 
 from hemalum.formats.annotations.geojson import read_geojson
 from hemalum.formats.marks import as_geojson
-from hemalum.jobs.annotate.edits import Colors, Edit, Labels
+from hemalum.jobs.annotate.edits import Edit
+from hemalum.jobs.annotate.labels import Colors, Labels
 from tests.annotator.serving import RED, brush, dot
 
 IMAGE = shapely.box(0, 0, 200, 200)

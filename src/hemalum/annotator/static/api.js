@@ -33,7 +33,7 @@ export class Work {
   /** Resolves to the result, or to null if it was cancelled. */
   async start(path, body) {
     this.cancel();
-    const bar = el("progress", { value: 0 });
+    const bar = el("progress");
     const stop = button("Cancel", () => this.cancel());
     const run = el("div", { className: "task" }, this.title, bar, stop);
     this.#run = run;

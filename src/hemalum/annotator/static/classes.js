@@ -1,7 +1,7 @@
 // Named classes and their colors.
 
 import { button, choice, el, row, swatch } from "./dom.js";
-import { emit } from "./state.js";
+import { emit, state } from "./state.js";
 
 // Okabe and Ito's palette for color-blind readers, with those that show best on tissue first.
 const PALETTE = [
@@ -34,6 +34,12 @@ const FIXED = new Map([
 const GRAY = [110, 110, 110];
 
 const keyOf = (name) => name.trim().toLowerCase().replaceAll("tumour", "tumor");
+
+/** The classes that some image has in a part of its labels. */
+export function classesInUse(part) {
+  const names = state.session.images.flatMap((image) => image.classes[part] ?? []);
+  return [...new Set(names)].filter((name) => name && keyOf(name) !== "region*");
+}
 
 /** The classes of one way to label, of which one is current. */
 export class Classes {

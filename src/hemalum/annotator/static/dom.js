@@ -12,6 +12,29 @@ export function fill(parent, ...children) {
   return parent;
 }
 
+const postponed = new Map();
+
+/**
+ * Fill an element with what `make` gives, and leave the keyboard where it was. This waits while a
+ * control in it is held or open, as a click or a choice would be lost with the control.
+ */
+export function refill(parent, make) {
+  if (parent.querySelector(":is(:active, select:open)")) {
+    const again = () => {
+      const last = postponed.get(parent);
+      if (postponed.delete(parent)) refill(parent, last);
+    };
+    if (!postponed.has(parent)) requestAnimationFrame(again);
+    postponed.set(parent, make);
+    return;
+  }
+  postponed.delete(parent);
+  const controls = () => [...parent.querySelectorAll("button, input, select")];
+  const focused = controls().indexOf(document.activeElement);
+  fill(parent, make());
+  controls()[focused]?.focus({ preventScroll: true });
+}
+
 export const css = ([r, g, b], alpha = 1) => `rgb(${r} ${g} ${b} / ${alpha})`;
 export const heading = (text) => el("h2", {}, text);
 export const hint = (text) => el("p", { className: "quiet" }, text);
@@ -36,7 +59,7 @@ export function select(ariaLabel, options, value, change) {
 
 export function checkbox(text, checked, change, key) {
   const box = el("input", { type: "checkbox", checked, onchange: () => change(box.checked) });
-  return el("label", {}, box, text, key && el("kbd", { ariaHidden: "true" }, key));
+  return el("label", {}, box, text, key && keycap(key));
 }
 
 export function swatch(color, size = "") {
@@ -44,6 +67,8 @@ export function swatch(color, size = "") {
   square.style.background = css(color);
   return square;
 }
+
+export const keycap = (text) => el("kbd", { ariaHidden: "true" }, text);
 
 export function legend(entries) {
   const keys = entries.map(([name, color]) => el("span", {}, swatch(color), name));

@@ -40,7 +40,7 @@ export function stepImage(step) {
 }
 
 function tick(image) {
-  fill(buttons.get(image).lastChild, image.marked && "✓");
+  fill(buttons.get(image).lastChild, Object.values(image.classes).flat().length && "✓");
 }
 
 export function startImages() {
@@ -55,7 +55,7 @@ export function startImages() {
     $("#images").append(el("li", {}, buttons.get(image)));
     tick(image);
   }
-  on("edited", () => tick(current));
+  on("labels", () => tick(current));
   viewer.addHandler("open", () => emit("image"));
   viewer.addHandler("tile-load-failed", ({ tile }) => {
     // The image element does not say why, but the same request made again does.

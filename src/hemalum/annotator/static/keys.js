@@ -1,6 +1,6 @@
 // Keyboard shortcuts: QuPath's where it has them.
 
-import { $, el, fill } from "./dom.js";
+import { $, el, facts, fill, heading } from "./dom.js";
 import { stepImage } from "./images.js";
 import { closeMeasures } from "./nuclei.js";
 import { edit } from "./sheet.js";
@@ -14,26 +14,38 @@ import {
   setTool,
   TOOLS,
 } from "./tools.js";
-import { train } from "./training.js";
+import { trainAndShow } from "./training.js";
 import { panBy, zoomBy } from "./viewer.js";
 
-const HELP = [
-  ["M  B  P  R  .", "Move, brush, polygon, rectangle, points"],
-  ["E, or Alt while drawing", "Erase"],
-  ["I", "Pick a color"],
-  ["Space, or the middle button", "Move with any tool"],
-  ["+  −  arrows", "Zoom and move"],
-  ["1 to 9", "Choose a class"],
-  ["[  ]", "Smaller or larger brush"],
-  ["Enter  Esc", "Close or drop a polygon"],
-  ["Delete", "Delete the shape that was clicked with Move"],
-  ["Ctrl+Z  Ctrl+Shift+Z", "Undo and redo (⌘ on a Mac)"],
-  ["T", "Train"],
-  ["A  C  D  F", "Show labels, the prediction, nuclei; fill nuclei"],
-  ["S  G  K  J", "Show components, regions, the heat map, the hot spot"],
-  ["H", "Hide or show all of these"],
-  ["Page Up  Page Down", "The previous or next image"],
-];
+// Under each heading: what is done, then its keys.
+const HELP = {
+  Tools: [
+    ...Object.values(TOOLS),
+    ["Erase while drawing", "Alt"],
+    ["Smaller or larger brush", "[", "]"],
+    ["Close or drop a polygon", "Enter", "Esc"],
+  ],
+  Labels: [
+    ["Choose a class", "1 to 9"],
+    ["Delete the selected shape", "Delete"],
+    ["Undo", "Ctrl+Z"],
+    ["Redo", "Ctrl+Shift+Z"],
+    ["Train", "T"],
+  ],
+  View: [
+    ["Move with any tool", "Space"],
+    ["Move in steps", "Arrows"],
+    ["Zoom", "+", "−"],
+    ["Previous or next image", "PgUp", "PgDn"],
+  ],
+  "Show or hide": [
+    ["Labels, prediction", "A", "C"],
+    ["Nuclei, their fill", "D", "F"],
+    ["Components, regions", "S", "G"],
+    ["% positive map, hot spot", "K", "J"],
+    ["All of these", "H"],
+  ],
+};
 const LAYERS = {
   a: "labels",
   c: "prediction",
@@ -66,7 +78,7 @@ function dismiss() {
 function actions(chooseTool) {
   const keys = new Map(
     Object.entries({
-      t: train,
+      t: trainAndShow,
       enter: closePolygon,
       escape: dismiss,
       delete: remove,
@@ -125,10 +137,9 @@ export function startKeys(chooseTool) {
   $("#stage").addEventListener("pointerenter", () => {
     if (!document.activeElement.matches("input[type=text], select")) document.activeElement.blur();
   });
-  fill(
-    $("#keys dl"),
-    HELP.map(([key, action]) => [el("dt", {}, key), el("dd", {}, action)]),
-  );
+  const line = ([action, ...keys]) => [action, keys.map((key) => el("kbd", {}, key))];
+  const group = ([title, lines]) => el("section", {}, heading(title), facts(lines.map(line)));
+  fill($("#keys div"), Object.entries(HELP).map(group));
   $("#show-keys").onclick = keys.get("?");
   $("#undo").onclick = undo;
   $("#redo").onclick = redo;

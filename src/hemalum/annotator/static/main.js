@@ -2,7 +2,7 @@
 
 import { request } from "./api.js";
 import { addPainter } from "./canvas.js";
-import { $, button, check, fill } from "./dom.js";
+import { $, button, check, fill, refill } from "./dom.js";
 import { startImages } from "./images.js";
 import { startKeys } from "./keys.js";
 import { clustersMode } from "./modes/clusters.js";
@@ -19,14 +19,8 @@ import { prediction, startTraining } from "./training.js";
 startStatus();
 state.session = await request("session");
 const { classes, dataset, images } = state.session;
-const draw = drawMode(classes.annotations);
-const modes = [
-  draw,
-  pointsMode(classes.points),
-  examplesMode(classes.examples),
-  clustersMode(),
-  scoreMode(draw),
-];
+const draw = drawMode(classes);
+const modes = [draw, pointsMode(), examplesMode(), clustersMode(), scoreMode(draw)];
 
 function setMode(mode, tool = mode.tools[1]) {
   Object.assign(state, { mode, selected: null });
@@ -34,19 +28,12 @@ function setMode(mode, tool = mode.tools[1]) {
     button(each.title, () => setMode(each), { role: "tab", ariaSelected: String(each === mode) }),
   );
   fill($("#modes"), tabs);
+  $("aside").scrollTop = 0;
   setTool(tool);
   emit("mode");
 }
 
-/** A redraw leaves the keyboard where it was, and waits for a slider to be let go. */
-function renderPanel() {
-  const panel = $("#panel");
-  if (panel.querySelector("input[type=range]:active")) return;
-  const controls = () => [...panel.querySelectorAll("button, input, select")];
-  const focused = controls().indexOf(document.activeElement);
-  fill(panel, state.sheet && [state.sheet.notes.map(check), state.mode.panel()]);
-  controls()[focused]?.focus();
-}
+const panel = () => state.sheet && [state.sheet.notes.map(check), state.mode.panel()];
 
 addPainter(paintResults);
 addPainter((context, seen) => (prediction() ?? state.mode.preview)?.paint(context, seen));
@@ -57,7 +44,7 @@ addPainter(paintTools);
 on("image", () => {
   for (const mode of modes) mode.preview = null;
 });
-on("panel labels mode image", renderPanel);
+on("panel labels mode image", () => refill($("#panel"), panel));
 // Nothing is undone out of sight.
 on("edited", () => {
   const owner = modes.find((mode) => mode.part && mode.part === state.sheet.revisited);

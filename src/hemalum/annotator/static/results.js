@@ -2,7 +2,7 @@
 
 import { request } from "./api.js";
 import { addDot, cased } from "./canvas.js";
-import { $, button, check, checkbox, el, fill, heading, hint, legend } from "./dom.js";
+import { $, button, check, checkbox, el, fill, heading, hint, legend, refill } from "./dom.js";
 import { closeMeasures, Outlines } from "./nuclei.js";
 import { emit, isShown, on, show, state } from "./state.js";
 import { goTo, tileSource, view, viewer } from "./viewer.js";
@@ -62,7 +62,10 @@ function renderRun({ command, headline, checks, layers, hotspot }) {
     heading(`Results of ${command.split(" ")[0]}`),
     el("p", {}, headline),
     checks.map(check),
-    layers.flatMap((layer) => [toggle(...KINDS[layer.kind]), legend(layer.legend)]),
+    layers.map((layer) => [
+      toggle(...KINDS[layer.kind]),
+      isShown(KINDS[layer.kind][0]) && legend(layer.legend),
+    ]),
     hotspot && toggle("hotspot", `Hot spot, ${hotspot.percent_positive.toFixed(1)}%`, "J"),
     hotspot && button("Go to the hot spot", visit),
     layers.some((layer) => layer.outlines) && hint("Click a nucleus with Move for its measures."),
@@ -70,13 +73,12 @@ function renderRun({ command, headline, checks, layers, hotspot }) {
 }
 
 function render() {
-  fill(
-    $("#toggles"),
+  refill($("#toggles"), () => [
     toggle("labels", "My labels", "A"),
     toggle("prediction", "Prediction", "C"),
     toggle("filled", "Fill nuclei", "F"),
-  );
-  fill($("#results"), runs.map(renderRun));
+  ]);
+  refill($("#results"), () => runs.map(renderRun));
   fade();
 }
 

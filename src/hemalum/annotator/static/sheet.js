@@ -32,7 +32,7 @@ class Sheet {
     return this.queue.findLast((edit) => edit[part])?.[part] ?? this.saved[part];
   }
 
-  edit(edit) {
+  async edit(edit) {
     if (this.failure && travels(edit)) {
       if (edit.tool === "undo") this.queue.pop();
       if (!this.queue.length) this.discard();
@@ -40,7 +40,7 @@ class Sheet {
       this.queue.push(edit);
     }
     emit("labels");
-    if (!this.failure) this.#send();
+    if (!this.failure) await this.#send();
   }
 
   /** After a conflict, the edits go on top of the labels as they now are. */
@@ -68,7 +68,6 @@ class Sheet {
       while (this.queue.length) {
         const reply = await request(this.path, { revision: this.revision, edit: this.queue[0] });
         this.revisited = travels(this.queue.shift()) && this.#partChanged(reply);
-        this.image.marked = true;
         this.#take(reply);
       }
     } catch (error) {
@@ -93,6 +92,11 @@ class Sheet {
     }
     const { revision, canUndo, canRedo, notes, colors } = reply;
     Object.assign(this, { revision, canUndo, canRedo, notes, saved: colors });
+    const parts = { annotations: this.annotations, points: this.points, ...colors };
+    for (const [part, marks] of Object.entries(parts)) {
+      const names = new Set([...marks.values()].map((mark) => mark.name));
+      this.image.classes[part] = [...names].filter((name) => name !== null);
+    }
     emit("labels");
   }
 }

@@ -2,7 +2,7 @@
 
 export const state = {
   session: null,
-  image: null, // { id, name, width, height, mpp }
+  image: null, // { id, name, width, height, mpp, classes }
   sheet: null, // its labels
   problem: null, // why the image or its labels do not open
   mode: null,

@@ -1,6 +1,6 @@
 // Whether everything is saved, and messages.
 
-import { $, button, count, el, fill, row } from "./dom.js";
+import { $, button, count, el, fill, refill, row } from "./dom.js";
 import { sheets } from "./sheet.js";
 import { on, state } from "./state.js";
 
@@ -46,7 +46,7 @@ function render() {
   const status = failed ? "Not saved" : waiting().length ? "Saving…" : "✓ Saved";
   fill($("#saved"), status).className = failed ? "failed" : "";
   const problem = state.problem && el("p", {}, state.problem);
-  fill($("#banner"), failed && failure(failed), problem).hidden = !failed && !problem;
+  refill($("#banner"), () => [failed && failure(failed), problem]);
   $("#undo").disabled = !(state.sheet?.canUndo || state.sheet?.queue.length);
   $("#redo").disabled = !state.sheet?.canRedo;
 }

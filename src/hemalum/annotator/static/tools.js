@@ -1,7 +1,7 @@
 // Pointer gestures. Each ends in a call to the current mode, in image pixels.
 
 import { addDot, addLine, cased, dashed, redraw } from "./canvas.js";
-import { $, button, css, el, fill } from "./dom.js";
+import { $, button, css, fill, keycap } from "./dom.js";
 import { inspect } from "./results.js";
 import { emit, on, show, state } from "./state.js";
 import { imagePoint, panBy, view, viewer } from "./viewer.js";
@@ -159,7 +159,7 @@ export function paintTools(context, { scale }) {
 function render() {
   const buttons = state.mode.tools.map((name) => {
     const [title, key] = TOOLS[name];
-    const label = [`${title} `, el("kbd", { ariaHidden: "true" }, key)];
+    const label = [`${title} `, keycap(key)];
     return button(label, () => setTool(name), { ariaPressed: String(name === state.tool) });
   });
   fill($("#tools"), buttons);

@@ -2,7 +2,7 @@
 
 import { latest, request, Work } from "./api.js";
 import { redraw } from "./canvas.js";
-import { $, button, check, checkbox, el, fill, heading, hint, legend, row } from "./dom.js";
+import { $, button, check, checkbox, el, heading, hint, legend, refill, row } from "./dom.js";
 import { Overlay } from "./overlay.js";
 import { emit, on, show, state } from "./state.js";
 import { sentence } from "./status.js";
@@ -20,7 +20,7 @@ const earlier = new Map();
 /** The model's prediction, where there is one to show. */
 export const prediction = () => model?.overlay;
 
-export async function train() {
+async function train() {
   const { mode } = state;
   if (!mode.lesson || !state.sheet) return;
   problem = null;
@@ -34,6 +34,13 @@ export async function train() {
     problem = error.message.replace(`${state.session.dataset}: `, "");
   }
   emit("panel");
+  if (problem) reveal();
+}
+
+export async function trainAndShow() {
+  show("prediction", true);
+  await train();
+  reveal();
 }
 
 const predict = latest(async () => {
@@ -64,10 +71,12 @@ async function save() {
   const asked = model;
   asked.saved = await request(`models/${asked.id}/save`, {});
   render();
+  reveal();
 }
 
 function edited() {
-  if (!model && !training.running) return;
+  problem = null;
+  if (!model && !training.running) return render();
   if (state.mode.lesson().source !== "dataset") return forget(); // back to the preview
   if (model) model.outdated = true;
   if (live) train();
@@ -77,38 +86,39 @@ function edited() {
 function renderModel({ overlay, partial, outdated, notes, saved }) {
   return [
     overlay && legend(overlay.legend),
+    overlay?.paths?.size === 0 && hint("No nuclei were found in this field."),
     partial && hint("Only the dashed field is predicted. Zoom in or move to see other parts."),
     outdated && !training.running && check("The labels have changed since this model was trained."),
     notes.map(hint),
     saved && el("p", {}, "✓ Saved. Use it on other slides with:"),
-    saved && el("code", { id: "command" }, saved.command),
+    saved?.commands.map((command) => el("code", {}, command)),
   ];
 }
 
-function render() {
+function controls() {
   const { mode } = state;
-  if (!mode.lesson || !state.sheet) return fill($("#training"));
-  const start = () => {
-    show("prediction", true);
-    train();
-  };
+  if (!mode.lesson || !state.sheet) return null;
   const setLive = (checked) => {
     live = checked;
   };
   const canSave = model && !model.saved && !training.running;
-  fill(
-    $("#training"),
+  return [
     heading(mode.trainingTitle),
     mode.trainingOptions?.(),
     row(
-      button("Train", start, { className: "primary wide", title: "T" }),
+      button("Train", trainAndShow, { className: "primary wide", title: "T" }),
       button("Save model", save, { className: "wide", disabled: !canSave }),
     ),
     mode.lesson().source === "dataset" && checkbox(" Train again after each edit", live, setLive),
     problem && check(sentence(problem)),
     model && renderModel(model),
-  );
+  ];
 }
+
+const render = () => refill($("#training"), controls);
+
+/** In a small window, what training has to say is below the edge. */
+const reveal = () => $("#training").scrollIntoView({ block: "nearest" });
 
 export function startTraining() {
   let last = null;
@@ -126,5 +136,5 @@ export function startTraining() {
   });
   on("settled", predict);
   on("edited", edited);
-  on("panel mode image", render);
+  on("panel labels mode image", render);
 }

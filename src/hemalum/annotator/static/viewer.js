@@ -20,6 +20,7 @@ export const viewer = OpenSeadragon({
   timeout: 120_000,
   maxImageCacheCount: 400,
   preserveImageSizeOnResize: true,
+  clickTimeThreshold: Infinity, // a slow click is a click too
   gestureSettingsMouse: { clickToZoom: false },
 });
 

@@ -2,23 +2,22 @@
 
 import hashlib
 import os
-import secrets
 import threading
 from collections import OrderedDict
 from collections.abc import Sequence
 from contextlib import suppress
-from itertools import count
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from hemalum.errors import HemalumError, UsageError
 from hemalum.formats.annotations import read_annotations
 from hemalum.formats.dataset_writer import DatasetWriter, Place
-from hemalum.formats.models import kind_of, save_model
 from hemalum.jobs.annotate.colors import classifier_from, components_from
-from hemalum.jobs.annotate.fields import OpenImage
+from hemalum.jobs.annotate.labels import MARKED, read_colors
 from hemalum.jobs.annotate.layers import Result, find_results
-from hemalum.jobs.annotate.sheet import Sheet, colors_file, read_colors
+from hemalum.jobs.annotate.open_image import OpenImage
+from hemalum.jobs.annotate.sheet import Sheet
+from hemalum.jobs.annotate.shelf import Shelf
 from hemalum.jobs.cohort.inputs import Input
 from hemalum.jobs.job import Progress
 from hemalum.jobs.region_map import View
@@ -27,19 +26,12 @@ from hemalum.nuclei.model import NucleusModel
 from hemalum.slides.reader import open_slide
 
 OPEN_IMAGES = 8
-KEPT_MODELS = 16
 
 
 class Entry(NamedTuple):
     place: Place
     problem: str | None
     results: list[Result]
-
-
-class Trained(NamedTuple):
-    id: str
-    model: Any
-    notes: Sequence[str]
 
 
 class Bench:
@@ -60,10 +52,11 @@ class Bench:
             key: Entry(place, item.problem, earlier.get(item.path, []))
             for key, (item, place) in _placed(inputs, writer).items()
         }
+        self._places = {key: entry.place for key, entry in self.entries.items()}
         self._lock = threading.RLock()
         self._images: OrderedDict[str, OpenImage] = OrderedDict()
         self._sheets: dict[str, Sheet] = {}
-        self._models: OrderedDict[str, Any] = OrderedDict()
+        self.models = Shelf(writer.folder / "models")
 
     def image(self, key: str) -> OpenImage:
         """The least recently used image is let go, and closes when its last reader ends."""
@@ -87,79 +80,47 @@ class Bench:
                 )
             return self._sheets[key]
 
-    def classes(self) -> tuple[dict[str, list[str]], set[str]]:
-        """The class names in each part of the inputs' labels, and the inputs that have any."""
-        names: dict[str, set[str]] = {"annotations": set(), "points": set(), "examples": set()}
-        names["annotations"].update(self.writer.class_names())
-        marked = set()
-        places = {key: entry.place for key, entry in self.entries.items()}
-        for part in ("annotations", "points"):
-            for key, path in self.writer.files_of(places, part).items():
-                marked.add(key)
+    def classes(self) -> dict[str, dict[str, list[str]]]:
+        """For each input, the classes in use in each part of its labels."""
+        used: dict[str, dict[str, list[str]]] = {key: {} for key in self.entries}
+        for part in MARKED:
+            for key, path in self.writer.files_of(self._places, part).items():
                 with suppress(HemalumError):  # it is told when that image is opened
-                    names[part] |= {shape.class_name for shape in read_annotations(path)}
-        for key, place in places.items():
+                    used[key][part] = sorted({shape.class_name for shape in read_annotations(path)})
+        for key, place in self._places.items():
             with suppress(HemalumError):
-                examples = read_colors(colors_file(self.writer, place)).examples
-                names["examples"] |= {example.name for example in examples}
-                marked |= {key} if examples else set()
-        return {part: sorted(found - {""}) for part, found in names.items()}, marked
+                for part, items in read_colors(self.writer.colors_of(place)):
+                    used[key][part] = [each.name for each in items if each.name]
+        return used
 
-    def train(self, kind: str, source: str, progress: Progress) -> Trained:
-        """Train on `examples`, `clusters`, or what `hemalum train` reads in the dataset."""
-        notes: Sequence[str] = ()
-        if source in ("examples", "clusters"):
-            saved = {
-                k: read_colors(colors_file(self.writer, e.place)) for k, e in self.entries.items()
-            }
-            marked = [
-                (self.image(k), colors) for k, colors in saved.items() if getattr(colors, source)
-            ]
+    def train(self, kind: str, source: str, progress: Progress) -> tuple[Any, Sequence[str]]:
+        """A model and its notes, from `examples`, `clusters` or what `hemalum train` reads."""
+        if source != "dataset":
+            saved = {k: read_colors(self.writer.colors_of(p)) for k, p in self._places.items()}
+            marked = [(self.image(k), each) for k, each in saved.items() if getattr(each, source)]
             if kind == "color-classifier":
-                model: Any = classifier_from(marked)
-            else:
-                model = components_from(marked, clusters=source == "clusters")
-        else:
-            if not self.writer.started:
-                raise HemalumError("nothing is marked yet")
-            folder, views = self.writer.folder, self._views()
-            training = train(
-                kind, folder, hold_out=False, workers=self.workers, progress=progress, views=views
-            )
-            model, notes = training.model, training.notes
-        with self._lock:
-            self._models[key := secrets.token_hex(8)] = model
-            if len(self._models) > KEPT_MODELS:
-                self._models.popitem(last=False)
-        return Trained(key, model, notes)
+                return classifier_from(marked), ()
+            return components_from(marked, source), ()
+        parts = MARKED if kind in ("nuclei", "cell-types") else ["annotations"]
+        if not self.writer.holds("masks", *parts):
+            raise HemalumError("nothing is marked yet")
+        folder, views = self.writer.folder, self._views()
+        training = train(
+            kind, folder, hold_out=False, workers=self.workers, progress=progress, views=views
+        )
+        return training.model, training.notes
 
     def _views(self) -> dict[Path, View]:
         """Open images remember their lessons, so labeled ones are opened while there is room."""
-        places = {key: entry.place for key, entry in self.entries.items()}
-        for key in self.writer.files_of(places, "annotations"):
+        for key in (key for part in MARKED for key in self.writer.files_of(self._places, part)):
             if key not in self._images and len(self._images) < OPEN_IMAGES:
                 with suppress(HemalumError):  # training names the file
                     self.image(key)
         with self._lock:
             return {
-                self.writer.image_of(places[k]).resolve(): i.view for k, i in self._images.items()
+                self.writer.image_of(self._places[key]).resolve(): image.view
+                for key, image in self._images.items()
             }
-
-    def trained(self, key: str) -> Any:
-        with self._lock:
-            if key not in self._models:
-                raise HemalumError("that model is no longer in memory; train it again")
-            self._models.move_to_end(key)
-            return self._models[key]
-
-    def save(self, key: str) -> Path:
-        """Write a trained model into the dataset's `models`, over no earlier one."""
-        model = self.trained(key)
-        paths = (self.writer.folder / "models" / f"{kind_of(model)}-{n}.model" for n in count(1))
-        with self._lock:
-            path = next(path for path in paths if not path.exists())
-            save_model(model, path)
-        return path
 
 
 def _placed(inputs: Sequence[Input], writer: DatasetWriter) -> dict[str, tuple[Input, Place]]:

@@ -1,6 +1,8 @@
 """Labels from colors alone: example pixels (Kothari et al.) and clusters (Zarella et al.)."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
+from itertools import starmap
+from typing import Any
 
 import numpy as np
 
@@ -14,8 +16,9 @@ from hemalum.color.learning import train_components
 from hemalum.color.lookup import ColorTable, as_pixels
 from hemalum.color.segmentation import ComponentModel
 from hemalum.errors import HemalumError
-from hemalum.jobs.annotate.edits import Cluster, Colors, Example
-from hemalum.jobs.annotate.fields import OpenImage, Raster, Sight
+from hemalum.jobs.annotate.labels import Cluster, Colors, Example
+from hemalum.jobs.annotate.open_image import OpenImage
+from hemalum.jobs.annotate.sight import Raster, Sight
 
 SIDE = 256  # of the squares of a reference
 MAX_WHOLE_PIXELS = 4_000_000  # a smaller image is its own reference
@@ -42,30 +45,22 @@ def find_clusters(image: OpenImage) -> list[Cluster]:
     return [Cluster(rgb=color) for color in from_cylinder(means).tolist()]
 
 
-def components_from(
-    marked: Sequence[tuple[OpenImage, Colors]], *, clusters: bool = False
-) -> ComponentModel:
-    """Each image that has examples, or assigned `clusters`, becomes a reference."""
-    parts = [(image, colors.clusters if clusters else colors.examples) for image, colors in marked]
+def components_from(marked: Sequence[tuple[OpenImage, Colors]], source: str) -> ComponentModel:
+    """Each image with two or more named `examples`, or `clusters`, becomes a reference."""
+    parts = [(image, getattr(colors, source)) for image, colors in marked]
+    # With one example, every pixel would be of its class.
+    parts = [(image, part) for image, part in parts if sum(bool(each.name) for each in part) >= 2]
     names = list(dict.fromkeys(each.name for _, part in parts for each in part if each.name))
     if len(names) < 2:
-        raise HemalumError(f"give two or more classes {'a cluster' if clusters else 'an example'}")
+        raise HemalumError(f"give {source} to two or more classes on one image")
 
-    def references() -> Iterable[Labeled]:
-        for image, colors in marked:
-            part = colors.clusters if clusters else colors.examples
-            # With one example, every pixel would be of its class.
-            if sum(bool(each.name) for each in part) >= 2:
-                rgb = _reference(image, () if clusters else colors.examples)
-                found = (
-                    _by_clusters(rgb, colors.clusters)
-                    if clusters
-                    else _by_examples(rgb, colors.examples)
-                )
-                table = [0, *(names.index(each.name) + 1 if each.name else 0 for each in part)]
-                yield Labeled(rgb, np.array(table, np.uint8)[found], image.view.tissue.glass)
+    def reference(image: OpenImage, part: Sequence[Any]) -> Labeled:
+        rgb = _reference(image, part if source == "examples" else ())
+        found = (_by_examples if source == "examples" else _by_clusters)(rgb, part)
+        table = [0, *(names.index(each.name) + 1 if each.name else 0 for each in part)]
+        return Labeled(rgb, np.array(table, np.uint8)[found], image.view.tissue.glass)
 
-    return train_components(references(), names)
+    return train_components(starmap(reference, parts), names)
 
 
 def classifier_from(marked: Sequence[tuple[OpenImage, Colors]]) -> PlaneClassifier:
@@ -78,7 +73,7 @@ def classifier_from(marked: Sequence[tuple[OpenImage, Colors]]) -> PlaneClassifi
             rgb = _reference(image)
             matrices.append(train_classifier(rgb, _by_clusters(rgb, colors.clusters), *lists))
     if not matrices:
-        raise HemalumError(f"give a cluster to each of {', '.join(CLASSES)}")
+        raise HemalumError(f"each of {', '.join(CLASSES)} needs a cluster")
     return PlaneClassifier(np.array(matrices) if len(matrices) > 1 else matrices[0])
 
 

@@ -1,67 +1,36 @@
 """What a person can do to an image's labels. Each edit is a pure function of them.
 
 Edits name places, never marks, so one that could not be saved can be applied later on top of
-someone else's. All lengths are in full-resolution pixels.
+someone else's.
 """
 
 from collections.abc import Iterable, Sequence
-from typing import Annotated, Literal, NamedTuple, TypeAlias
+from typing import Annotated, Literal, TypeAlias
 
 import numpy as np
 import shapely
-from pydantic import BaseModel, Field, StringConstraints
+from pydantic import BaseModel, Field
 from shapely import Geometry
 
 from hemalum.formats.annotations import Annotation, shapes
 from hemalum.formats.annotations.read import class_key
 from hemalum.formats.marks import FRAME, Mark
+from hemalum.jobs.annotate.labels import (
+    Cluster,
+    Coordinate,
+    Example,
+    Ink,
+    Labels,
+    Marks,
+    Name,
+    Point,
+)
 
 MAX_VERTICES = 50_000
 PRECISION = 0.01
 
-Coordinate: TypeAlias = Annotated[float, Field(gt=-1e8, lt=1e8)]
-Point: TypeAlias = tuple[Coordinate, Coordinate]
 Path: TypeAlias = Annotated[list[Point], Field(min_length=1, max_length=MAX_VERTICES)]
 Radius: TypeAlias = Annotated[float, Field(gt=0, lt=1e6)]
-Level: TypeAlias = Annotated[int, Field(ge=0, le=255)]
-Ink: TypeAlias = tuple[Level, Level, Level]
-Name: TypeAlias = Annotated[
-    str,
-    StringConstraints(strip_whitespace=True, min_length=1, max_length=200, pattern=r"^\P{Cc}+$"),
-]
-Marks: TypeAlias = tuple[Mark, ...]
-
-
-class Example(BaseModel):
-    """A class's example pixel. A larger weight shrinks the class."""
-
-    name: Name
-    at: Point
-    rgb: Ink
-    weight: Annotated[float, Field(ge=0.01, le=100)] = 1
-
-
-class Cluster(BaseModel):
-    """A color cluster, and the class that it was given to."""
-
-    rgb: Ink
-    name: Literal["lumen", "nuclei", "stroma", "cytoplasm"] | None = None
-
-
-class Colors(BaseModel):
-    examples: Annotated[list[Example], Field(max_length=32)] = []
-    clusters: Annotated[list[Cluster], Field(max_length=32)] = []
-
-
-class Labels(NamedTuple):
-    """All that is marked on one image. Each part has a file, in the folder of its name."""
-
-    annotations: Marks
-    points: Marks
-    colors: Colors
-
-    def having(self, part: str, marks: Marks) -> "Labels":
-        return self._replace(points=marks) if part == "points" else self._replace(annotations=marks)
 
 
 class _Classed(BaseModel):
@@ -98,7 +67,7 @@ class Brush(_Classed):
 
 
 class Polygon(_Classed):
-    """Outline an area. Shapes of other classes that lie wholly inside it stay, as its holes."""
+    """Outline an area. Ignored shapes stay, and so do others wholly inside it, as its holes."""
 
     tool: Literal["polygon"]
     path: Path
@@ -106,7 +75,7 @@ class Polygon(_Classed):
     def apply(self, labels: Labels, image: Geometry) -> Labels:
         area = _rounded(shapes.area(self.path) & image)
         near = _paintable(labels.annotations, area) if self.name[-1] != "*" else []
-        others = [mark for mark in near if not self.has(mark)]
+        others = [mark for mark in near if not (self.has(mark) or mark.shape.ignored)]
         islands = [m for m in others if area.contains_properly(m.shape.geometry)]
         changes = _cut((mark for mark in others if mark not in islands), area)
         area = _rounded(area - shapely.union_all([m.shape.geometry for m in islands] or [_NOTHING]))

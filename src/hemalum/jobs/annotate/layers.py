@@ -20,7 +20,7 @@ from hemalum.formats.nucleus_files import UNCLASSED, NucleusColumns
 from hemalum.formats.nucleus_index import CELL, NucleusIndex
 from hemalum.formats.results import Record, printable, stamps
 from hemalum.formats.summary import read_results
-from hemalum.jobs.annotate.fields import tile_box
+from hemalum.jobs.annotate.sight import tile_box
 from hemalum.regions.planes import LabelPlane
 from hemalum.scoring.heatmap import percent_map
 from hemalum.slides.reader import Slide
@@ -83,7 +83,7 @@ class Result:
         files = self.record["files"]
         found = [self._classes(k) for k in ("components", "regions") if f"{k}.ome.tif" in files]
         if "nuclei.csv" in files:
-            found += [*self._heat(), self._dots()]
+            found += [self._dots(), *self._heat()]  # dense dots would hide the map
         return {layer.kind: layer for layer in found}
 
     def _classes(self, kind: str) -> Layer:
@@ -137,13 +137,13 @@ class Result:
         )
         if not (known := np.isfinite(percent)).any():
             return []
-        top = next(limit for limit in (10, 20, 40, 60, 100) if percent[known].max() <= limit + 0.01)
+        # The report's scale: one for all slides, whose square root keeps low indices apart.
         ramp = cv2.applyColorMap(np.arange(256, dtype="u1")[None], cv2.COLORMAP_VIRIDIS)[0, :, ::-1]
-        palette = np.column_stack([ramp, np.arange(256) < 255]).astype(np.uint8)
-        palette[:, 3] *= 255
-        levels = np.where(known, np.nan_to_num(percent) * (254 / top), 255).astype(np.uint8)
+        palette = np.column_stack([ramp, np.full(256, 255, np.uint8)])
+        palette[255] = 0
+        levels = np.where(known, 25.4 * np.sqrt(percent.clip(0, 100)), 255).astype(np.uint8)
         plane = LabelPlane.of(levels, step)
-        legend = [(f"{top * n / 4:g}%", ramp[n * 254 // 4].tolist()) for n in range(5)]
+        legend = [(f"{n}%", ramp[int(25.4 * n**0.5)].tolist()) for n in (0, 5, 20, 50, 100)]
         return [
             Layer("heat", legend, lambda box, step: palette.take(plane.read(box, step), axis=0))
         ]

@@ -11,7 +11,8 @@ from hemalum.color.assignment import PlaneClassifier, color_classify
 from hemalum.color.clusters import CLASSES
 from hemalum.color.segmentation import ComponentModel, fit_components
 from hemalum.formats.nucleus_files import NucleusColumns
-from hemalum.jobs.annotate.fields import MAX_NUCLEUS_PIXELS, OpenImage, Raster, Sight
+from hemalum.jobs.annotate.open_image import MAX_NUCLEUS_PIXELS, OpenImage
+from hemalum.jobs.annotate.sight import Raster, Sight
 from hemalum.jobs.counting.census import take_census
 from hemalum.jobs.job import Run
 from hemalum.jobs.nuclei import NucleiResult

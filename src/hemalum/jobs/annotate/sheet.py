@@ -7,14 +7,14 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import shapely
-from pydantic import ValidationError
 
 from hemalum.errors import HemalumError
 from hemalum.formats.dataset_writer import DatasetWriter, Place
 from hemalum.formats.files import write_bytes
 from hemalum.formats.marks import GEOJSON, TABLES, Mark, as_csv, as_geojson, read_marks
 from hemalum.formats.results import stamps
-from hemalum.jobs.annotate.edits import Colors, Edit, Labels, Marks, Travel
+from hemalum.jobs.annotate.edits import Edit, Travel
+from hemalum.jobs.annotate.labels import MARKED, Labels, Marks, read_colors
 from hemalum.slides.reader import Slide
 
 UNDO_STEPS = 200
@@ -74,8 +74,8 @@ class Sheet:
         return Revision(self._name, self._labels, bool(self._past), bool(self._future), self._notes)
 
     def _files(self) -> dict[str, Path | None]:
-        found = {part: self._writer.file_of(self._place, part) for part in Labels._fields[:2]}
-        return found | {"colors": colors_file(self._writer, self._place)}
+        found = {part: self._writer.file_of(self._place, part) for part in MARKED}
+        return found | {"colors": self._writer.colors_of(self._place)}
 
     def _refresh(self) -> None:
         files = self._files()
@@ -83,15 +83,14 @@ class Sheet:
         if now == self._stamps:
             return
         shapes, points = (
-            read_marks(path, self._offset) if (path := files[part]) else []
-            for part in Labels._fields[:2]
+            read_marks(path, self._offset) if (path := files[part]) else [] for part in MARKED
         )
-        colors = read_colors(colors_file(self._writer, self._place))
+        colors = read_colors(self._writer.colors_of(self._place))
         self._labels = Labels(tuple(shapes), _single(points), colors)
         self._name, self._stamps = secrets.token_hex(8), now
         self._past.clear()
         self._future.clear()
-        self._foreign = {"annotations", "points"}  # until they are seen to be in our own form
+        self._foreign = set(MARKED)  # until they are seen to be in our own form
         self._notes = []
         if self._writer.file_of(self._place, "masks"):
             self._notes.append(
@@ -103,7 +102,7 @@ class Sheet:
         files = self._files()
         if labels.colors != self._labels.colors:
             content = labels.colors.model_dump_json(indent=1).encode()
-            write_bytes(colors_file(self._writer, self._place), content)
+            write_bytes(self._writer.colors_of(self._place), content)
         if labels.annotations != self._labels.annotations:
             self._write("annotations", labels.annotations, files["annotations"])
         if labels.points != self._labels.points:
@@ -129,17 +128,6 @@ class Sheet:
             write_bytes(path, encode(marks))
         if old and (old != path or not marks):
             old.unlink()
-
-
-def colors_file(writer: DatasetWriter, place: Place) -> Path:
-    return writer.folder / "colors" / f"{place.name}.json"
-
-
-def read_colors(path: Path) -> Colors:
-    try:
-        return Colors.model_validate_json(path.read_bytes()) if path.is_file() else Colors()
-    except ValidationError as error:
-        raise HemalumError(f"{path}: damaged ({error.errors()[0]['msg']})") from error
 
 
 def _single(marks: list[Mark]) -> Marks:

@@ -3,7 +3,7 @@
 import { Work } from "../api.js";
 import { redraw } from "../canvas.js";
 import { Classes } from "../classes.js";
-import { button, el, heading, hint, row, select, swatch } from "../dom.js";
+import { button, choice, css, el, heading, hint, row, select, swatch } from "../dom.js";
 import { followView } from "../preview.js";
 import { edit } from "../sheet.js";
 import { state } from "../state.js";
@@ -54,7 +54,8 @@ export function clustersMode() {
     const color = swatch(rgb, "large");
     color.onpointerenter = () => point(index);
     color.onpointerleave = () => point(null);
-    return row(color, menu, swatch(name ? classes.colorOf(name) : [255, 255, 255]));
+    if (name) menu.style.borderLeft = `8px solid ${css(classes.colorOf(name))}`;
+    return row(color, menu);
   }
 
   function setKind(value) {
@@ -85,12 +86,15 @@ export function clustersMode() {
         ];
       }
       const pens = CLASSES.map((name) =>
-        button([swatch(classes.colorOf(name)), name], () => classes.choose(name), {
-          className: "choice",
-          ariaPressed: String(name === classes.current),
-        }),
+        choice(
+          name === classes.current,
+          () => classes.choose(name),
+          swatch(classes.colorOf(name)),
+          name,
+        ),
       );
       return [
+        heading("1. ✓ Colors sorted into clusters"),
         heading("2. Give each cluster to a class"),
         hint(
           "Choose a class and click it on the image, or use the list. Point at a color to see where it is. Leave blood and ink out.",

@@ -1,6 +1,6 @@
 // Brush, polygon and eraser: shapes for regions, tissue components or nuclei.
 
-import { Classes } from "../classes.js";
+import { Classes, classesInUse } from "../classes.js";
 import { button, check, el, heading, hint, row, select } from "../dom.js";
 import { paintMarks, shapeAt } from "../marks.js";
 import { edit } from "../sheet.js";
@@ -26,30 +26,36 @@ const KINDS = {
   ],
 };
 
-export function drawMode(known) {
-  const drawn = new Set(known);
-  let kind = drawn.has("Nucleus") ? "nuclei" : drawn.has("nuclei") ? "components" : "regions";
+/** What the shapes would teach that a person may not expect. */
+function doubt(kind) {
+  const drawn = classesInUse("annotations").filter((name) => !name.endsWith("*"));
+  const ofNuclei = (name) => /^(nucleus|background|positive|negative)$/i.test(name);
+  const strays = drawn.filter((name) => (kind === "nuclei" ? !ofNuclei(name) : name === "Nucleus"));
+  if (strays.length) {
+    return `This dataset's shapes of ${strays.join(" and ")} would teach this model too. Keep nuclei and regions in separate datasets.`;
+  }
+  if (kind === "nuclei" && drawn.length && !drawn.some((name) => /^background$/i.test(name))) {
+    return "Brush some Background too. Until then, every nucleus that you have not outlined is taught as background.";
+  }
+  if (kind === "regions" && drawn.length === 1) {
+    return `Draw a second class too. Until then, all that is not marked is taught as not ${drawn[0]}.`;
+  }
+}
+
+/** `listed` are the classes that the dataset names, drawn or not. */
+export function drawMode(listed) {
+  const known = () => [...listed, ...classesInUse("annotations")];
+  const has = (name) => known().includes(name);
+  let kind = has("Nucleus") ? "nuclei" : has("nuclei") ? "components" : "regions";
   // Classes in use come first, unless they are among those offered anyway.
   const offer = () =>
-    new Classes([
-      ...[...drawn].filter((name) => !KINDS[kind][1].includes(name)),
-      ...KINDS[kind][1],
-    ]);
+    new Classes([...known().filter((name) => !KINDS[kind][1].includes(name)), ...KINDS[kind][1]]);
 
   function setKind(value) {
     kind = value;
     mode.classes = offer();
+    mode.classes.current = mode.classes.add(KINDS[kind][1][0]);
     forget();
-  }
-
-  // Every shape in a dataset teaches the same model.
-  function renderMixture() {
-    const ofNuclei = (name) => /^(nucleus|background|positive|negative)$|\*$/i.test(name);
-    const strays = [...drawn].filter((name) =>
-      kind === "nuclei" ? !ofNuclei(name) : name === "Nucleus",
-    );
-    const text = `This dataset's shapes of ${strays.join(" and ")} would teach this model too. Keep nuclei and regions in separate datasets.`;
-    return strays.length > 0 && check(text);
   }
 
   function renderSelected({ at, radius, mark }) {
@@ -68,6 +74,7 @@ export function drawMode(known) {
     classes: offer(),
     trainingTitle: "3. Train, look, correct",
     lesson: () => ({ kind, source: "dataset" }),
+    trainingOptions: () => doubt(kind) && check(doubt(kind)),
 
     stroke(path, radius, erasing) {
       const what = erasing
@@ -87,12 +94,10 @@ export function drawMode(known) {
 
     panel() {
       const counts = mode.classes.tally(state.sheet.annotations.values());
-      for (const name of counts.keys()) drawn.add(name);
       const options = Object.entries(KINDS).map(([key, [title]]) => [key, title]);
       return [
         heading("1. What should the model find?"),
         row(select("What the model finds", options, kind, setKind)),
-        renderMixture(),
         heading("2. Choose a class, and draw"),
         hint(`${KINDS[kind][2]} Scroll to zoom; hold Space and drag to move.`),
         mode.classes.render(

@@ -2,7 +2,7 @@
 
 import { request } from "../api.js";
 import { addDot, cased } from "../canvas.js";
-import { Classes } from "../classes.js";
+import { Classes, classesInUse } from "../classes.js";
 import { $, button, css, el, heading, hint, row, swatch } from "../dom.js";
 import { followView } from "../preview.js";
 import { edit } from "../sheet.js";
@@ -12,8 +12,8 @@ import { view } from "../viewer.js";
 
 const OFFERED = ["nuclei", "eosinophilic", "lumen", "blood"];
 
-export function examplesMode(known) {
-  const classes = new Classes([...OFFERED, ...known]);
+export function examplesMode() {
+  const classes = new Classes([...OFFERED, ...classesInUse("examples")]);
   let sliding = null; // the examples while a slider is held
 
   const examples = () => sliding ?? state.sheet.colors("examples");
@@ -92,7 +92,7 @@ export function examplesMode(known) {
         return example ? swatch(example.rgb) : el("small", { className: "quiet" }, "no example");
       };
       return [
-        heading("1. Click one typical pixel for each class"),
+        heading("1. Click a typical pixel of each class"),
         hint(
           "Zoom in first. Every pixel then takes the class whose color is closest. Skip classes that are absent.",
         ),

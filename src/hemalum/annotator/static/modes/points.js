@@ -1,7 +1,7 @@
 // One point for each nucleus: to correct a count, teach cell types or make truth.
 
 import { Work } from "../api.js";
-import { Classes } from "../classes.js";
+import { Classes, classesInUse } from "../classes.js";
 import { button, check, count, el, heading, hint, row, select } from "../dom.js";
 import { inside, isFrame, isPoint, nearestPoint, paintMarks, shapeAt } from "../marks.js";
 import { edit } from "../sheet.js";
@@ -19,8 +19,13 @@ const finding = new Work("Finding nuclei");
 async function seed() {
   const { image, sheet } = state;
   const found = await finding.start(`images/${image.id}/detections`, { field: field() });
-  if (found && !found.points.length) toast("No nuclei were found here");
-  else if (found) sheet.edit({ tool: "seed", ...found });
+  if (!found) return;
+  if (!found.points.length) return toast("No nuclei were found here");
+  const points = () => [...sheet.points.values()].filter(isPoint).length;
+  const before = points();
+  await sheet.edit({ tool: "seed", ...found });
+  // Among corrected points, new ones may be those that were removed, and are easy to overlook.
+  if (before && !sheet.queue.length) toast(`${count(points() - before, "point")} added`);
 }
 
 function renderCount(counts, strays) {
@@ -38,9 +43,9 @@ function renderCount(counts, strays) {
   ];
 }
 
-export function pointsMode(known) {
+export function pointsMode() {
   let kind = KINDS[0][0];
-  const named = known.filter((name) => !isFrame({ name }));
+  const named = classesInUse("points");
   const classes = new Classes(["Positive", "Negative", "Stroma", "Immune cells", ...named]);
 
   function setKind(value) {
@@ -92,7 +97,7 @@ export function pointsMode(known) {
         row(button("Mark the nuclei here", seed, { className: "wide" })),
         heading("2. Correct the points"),
         hint(
-          "Click to add a point, or to give one the chosen class. Drag to move it; right-click to remove it. The brush changes many at once.",
+          "Click to add a point or change its class. Drag to move it; right-click to remove it. The brush changes many at once.",
         ),
         classes.render(
           (name) =>

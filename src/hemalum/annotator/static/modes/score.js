@@ -82,7 +82,7 @@ export function scoreMode(draw) {
       row(select("Marker", MARKERS, marker, setMarker)),
       heading("2. Outline the tumor to score"),
       hint(
-        "Drag around it, or click its corners and double-click the last. On H&E, nuclei are counted.",
+        "Drag around it, or click its corners and double-click the last. Ignore* shapes are left out. On H&E, nuclei are counted.",
       ),
       region?.problem && check(sentence(region.problem)),
       region?.result && renderResult(region),

@@ -5,7 +5,6 @@ import math
 import threading
 from dataclasses import replace
 from functools import cached_property, lru_cache
-from typing import NamedTuple
 
 import numpy as np
 import shapely
@@ -13,6 +12,7 @@ import simplejpeg
 
 from hemalum.arrays import RGB, Array, Box, Patch
 from hemalum.errors import HemalumError
+from hemalum.jobs.annotate.sight import Sight, tile_box
 from hemalum.jobs.counting.detection import ALIGN, Detector
 from hemalum.jobs.counting.working_size import working_downsample
 from hemalum.jobs.job import Run
@@ -23,43 +23,8 @@ from hemalum.nuclei.table import Nuclei
 from hemalum.slides.reader import Slide
 from hemalum.slides.tiles import sample_patches
 
-TILE = 512  # pixels a side of what the viewer asks for
 MAX_SCREEN_PIXELS = 1_500_000
 MAX_NUCLEUS_PIXELS = 1600**2  # working pixels of a field in which nuclei are found while one waits
-
-
-class Sight(NamedTuple):
-    """What is on the screen, in full-resolution pixels; `downsample` make one screen pixel."""
-
-    left: float
-    top: float
-    right: float
-    bottom: float
-    downsample: float
-
-    def box(self, slide: Slide, downsample: float, *, most: int, align: int = 1) -> Box:
-        """This field in the grid shrunk by `downsample`; its middle if over `most` pixels."""
-        whole = slide.bounds(downsample)
-        x, y = (max(0, edge / downsample) for edge in (self.left, self.top))
-        width = min(whole.width, self.right / downsample) - x
-        height = min(whole.height, self.bottom / downsample) - y
-        if width <= 0 or height <= 0:
-            raise HemalumError("the image is out of view")
-        trim = max(0, 1 - math.sqrt(most / (width * height))) / 2
-        left, top = (
-            int(at + trim * side) // align * align for at, side in ((x, width), (y, height))
-        )
-        right, bottom = math.ceil(x + (1 - trim) * width), math.ceil(y + (1 - trim) * height)
-        return Box(left, top, right - left, bottom - top).clipped(whole)
-
-
-class Raster(NamedTuple):
-    """Labels for a box of the image shrunk by `downsample`. Numbers with no name are not shown."""
-
-    labels: Array
-    box: Box
-    downsample: float
-    names: dict[int, str]
 
 
 class FieldDetector(Detector):
@@ -114,7 +79,7 @@ class OpenImage:
 
     def screen(self, sight: Sight) -> tuple[RGB, Box, float]:
         """The visible pixels at about the screen's resolution, their box and its downsample."""
-        downsample = 2.0 ** math.floor(math.log2(max(1, sight.downsample)))
+        downsample = _level_of(sight.downsample)
         while True:
             box = sight.box(self.slide, downsample, most=2**62)
             if box.width * box.height <= MAX_SCREEN_PIXELS:
@@ -125,7 +90,7 @@ class OpenImage:
         """The pixel that is seen at a place."""
         if not (0 <= x < self.slide.width and 0 <= y < self.slide.height):
             raise HemalumError("click on the image")
-        downsample = 2.0 ** math.floor(math.log2(max(1, downsample)))
+        downsample = _level_of(downsample)
         box = Box(int(x / downsample), int(y / downsample), 1, 1)
         return self.slide.read(box, downsample)[0, 0].tolist()
 
@@ -144,10 +109,6 @@ class OpenImage:
             return self._detectors[0 if model is None else -1]
 
 
-def tile_box(width: int, height: int, level: int, column: int, row: int) -> Box:
-    """A viewer's tile, cut short at the far edges, in the grid shrunk by 2 to the `level`."""
-    whole = Box(0, 0, -(-width // 2**level), -(-height // 2**level))
-    box = Box(column * TILE, row * TILE, TILE, TILE).clipped(whole)
-    if not (box.width and box.height):
-        raise HemalumError("that tile is outside the image")
-    return box
+def _level_of(downsample: float) -> float:
+    """The power of two that the viewer shows at a downsample."""
+    return 2.0 ** math.floor(math.log2(max(1, downsample)))
