@@ -1,5 +1,12 @@
+from pathlib import Path
+from urllib.parse import urlsplit
+from urllib.request import url2pathname
+
+import pytest
+
 from hemalum.formats.ledger import read_ledger
 from hemalum.formats.summary import read_results
+from hemalum.report.charts import distributions
 from hemalum.report.cohort import write_report
 from tests.commands import hemalum, ihc, save
 
@@ -26,6 +33,11 @@ def test_the_report_in_a_browser(tmp_path, browser):
     page.get_by_role("button", name="% positive").click()
     assert names() == ["high", HOSTILE, "small", "low", "zz-gone"]
     assert page.locator("svg circle").count() == 8
+    assert page.evaluate("document.documentElement.scrollWidth <= innerWidth")
+    links = page.evaluate("[...document.querySelectorAll('p a')].map(a => a.href)")
+    files = [Path(url2pathname(urlsplit(link).path)) for link in links]
+    assert {out / "summary.csv", out / HOSTILE / "nuclei.geojson"} <= set(files)
+    assert all(file.is_file() for file in files)
     page.locator("table").first.get_by_role("link", name=HOSTILE).click()
     assert page.locator("h1").inner_text() == HOSTILE
     assert page.evaluate(
@@ -36,3 +48,18 @@ def test_the_report_in_a_browser(tmp_path, browser):
     record = next(each for each in read_results(read_ledger(out)) if each["name"] == "low")
     write_report(out, "score", [record] * 1000)
     assert (out / "report.html").stat().st_size < 12e6
+
+
+@pytest.mark.parametrize(
+    ("key", "values"),
+    [
+        ("nuclei", [0, 0, 0]),
+        ("nuclei", [7, 200, 1999]),
+        ("allred", [0, 8, 8]),
+        ("a_share", [0, 1, 1]),
+    ],
+)
+def test_a_histogram_holds_every_case_that_has_the_score(key, values):
+    (chart,) = distributions([{key: value, "positive": 1} for value in [*values, None]])
+    assert sum(chart["counts"]) == chart["cases"] == 3
+    assert chart["ticks"][-1][1] >= max(values)

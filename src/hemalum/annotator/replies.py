@@ -23,7 +23,7 @@ from hemalum.jobs.annotate.sight import Raster
 from hemalum.jobs.learning.class_truth import OTHER
 from hemalum.jobs.nuclei import NucleiResult
 from hemalum.jobs.within import DEFAULT_CLASS
-from hemalum.report.figures import headline, is_minor, label, shown
+from hemalum.report.figures import headline, is_minor, labeled
 from hemalum.slides.reader import Slide
 
 Json = dict[str, Any]
@@ -89,14 +89,14 @@ def measures(result: Result, row: int) -> Json:
     _, measured = result.nuclei.describe(row)
     place = {"x": round(float(result.nuclei.x[row])), "y": round(float(result.nuclei.y[row]))}
     whole = {key: int(measured[key]) for key in ("id", "grade") if key in measured}
-    return {"facts": _facts(measured | whole | place)}
+    return {"facts": labeled(measured | whole | place)}
 
 
 def scored(result: NucleiResult) -> Json:
     figures = result.figures | {"counted": "nuclei in the region"}
     facts = {key: value for key, value in figures.items() if key != "counted" and not is_minor(key)}
     record = {"figures": figures, "mpp": result.mpp, "mpp_source": result.mpp_source}
-    sent: Json = {"headline": headline(record), "facts": _facts(facts)}
+    sent: Json = {"headline": headline(record), "facts": labeled(facts)}
     sent |= {"checks": result.checks, "outlines": None}
     if result.count <= MAX_OUTLINES:
         table = result.nuclei
@@ -119,7 +119,3 @@ def saved(path: Path, model: Any) -> Json:
 
 def _mark(mark: Mark) -> Json:
     return {"id": mark.id, "name": mark.shape.class_name, "geometry": mark.geometry}
-
-
-def _facts(figures: Json) -> list[tuple[str, str]]:
-    return [(label(key), shown(value, key)) for key, value in figures.items() if value is not None]

@@ -1,5 +1,6 @@
 """The geometry of the cohort report's charts, which the templates draw as SVG."""
 
+import statistics
 from collections.abc import Sequence
 from typing import Any
 
@@ -14,31 +15,43 @@ CHROMA = 25  # the stain chart spans at least this much CIELAB a* and b* on each
 
 
 def distributions(rows: Sequence[dict[str, Any]]) -> list[dict[str, Any]]:
-    """A histogram for each score that enough rows have."""
+    """A histogram for each score that enough rows have. Ticks are placed from 0 to 1."""
     charts = []
-    top: float
     for key in {key: None for row in rows for key in row}:
         values = [row[key] for row in rows if isinstance(row.get(key), int | float)]
-        if len(values) < MIN_INPUTS:
+        if len(values) < MIN_INPUTS or not (axis := _axis(key, max(values))):
             continue
-        if key == "allred":
-            top, bins, limits = 8, 9, (-0.5, 8.5)
-        elif key in RANGES or key == "nuclei" or key.endswith("_share"):
-            top = RANGES.get(key) or (max(*values, 1) if key == "nuclei" else 1.0)
-            bins, limits = 20, (0, top)
-        else:
-            continue
-        counts = np.histogram(values, bins, limits)[0].tolist()
+        bins, (low, high), ticks = axis
         charts.append(
-            {"key": key, "counts": counts, "top": top, "median": float(np.median(values))}
+            {
+                "key": key,
+                "counts": np.histogram(values, bins, (low, high))[0].tolist(),
+                "ticks": [((tick - low) / (high - low), tick) for tick in ticks],
+                "median": statistics.median(values),
+                "cases": len(values),
+            }
         )
     return charts
+
+
+def _axis(key: str, most: float) -> tuple[int, tuple[float, float], Sequence[float]] | None:
+    """A score's number of bins, its limits and its ticks."""
+    if key == "allred":
+        return 9, (-0.5, 8.5), range(9)
+    if key.endswith("_share"):
+        return 20, (0, 1), (0, 0.5, 1)
+    if key == "nuclei":
+        step = 10 ** len(str(int(most))[1:])
+        top = 2 * step * (int(most) // (2 * step) + 1)
+    elif not (top := RANGES.get(key, 0)):
+        return None
+    return 20, (0, top), (0, top // 2, top)
 
 
 def stain_points(records: Sequence[Record]) -> list[dict[str, Any]]:
     """Each slide's stain colors, placed by hue and saturation in a square from 0 to 1."""
     named = [(each["name"], color) for each in records for color in each.get("stain_colors", ())]
-    if len(records) < 2 or not named:
+    if len(records) < MIN_INPUTS or not named:
         return []
     colors = np.array([[color for _, color in named]], np.float32) / 255
     chroma = cv2.cvtColor(colors, cv2.COLOR_RGB2Lab)[0, :, 1:]

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from pathlib import Path
 
+from hemalum.formats.ledger import TABLES
 from hemalum.formats.results import PAGE, Record
 from hemalum.report.charts import distributions, stain_points
 from hemalum.report.figures import columns_of
@@ -25,7 +26,11 @@ def write_report(folder: Path, command: str, records: Sequence[Record]) -> None:
         case
         for record in done
         for case in (record["pieces"] if "cores" in record["figures"] else [record["figures"]])
+        if case.get("status") != "missing"
     ]
+    figures = columns_of([record["figures"] for record in done])
+    counted = {record["figures"].get("counted") for record in done}
+    alike = counted.pop() if len(counted) == 1 else None  # said once, and not in every row
     write_page(
         folder / PAGE,
         "cohort.html",
@@ -34,7 +39,9 @@ def write_report(folder: Path, command: str, records: Sequence[Record]) -> None:
         records=ranked,
         done=done,
         inline=done[:MAX_INLINE],
-        figures=columns_of([record["figures"] for record in done]),
+        counted=alike,
+        figures=[key for key in figures if not (alike and key == "counted")],
+        tables=[name for name in TABLES if (folder / name).exists()],
         listed=list({key: None for each in records for key in each["columns"]})[:MAX_LIST_COLUMNS],
         distributions=distributions(cases),
         stains=stain_points(done),

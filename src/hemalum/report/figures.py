@@ -6,15 +6,15 @@ from hemalum.formats.results import Record
 
 LABELS = {
     "percent_positive": "% positive",
-    "percent_low": "95% from",
-    "percent_high": "95% to",
+    "true_percent": "true % positive",
     "hotspot_percent": "hot spot %",
     "h_score": "H-score",
     "allred": "Allred",
-    "grade_1": "1+",
-    "grade_2": "2+",
-    "grade_3": "3+",
+    "grade_1": "nuclei 1+",
+    "grade_2": "nuclei 2+",
+    "grade_3": "nuclei 3+",
 }
+INTERVAL = ("percent_low", "percent_high")  # which the headline gives
 UNITS = {"_mm2": ", mm²", "_um2": ", µm²", "_um": ", µm", "_px": ", pixels", "_od": ", OD"}
 SPELLED = {"dab": "DAB", "dice": "Dice", "f1": "F1", "pq": "PQ", "aji": "AJI"}
 MPP_SOURCES = {"option": "as given", "file": "from the file", "estimated": "estimated"}
@@ -43,10 +43,15 @@ def shown(value: Any, key: str = "") -> str:
     return f"{value:,.0f}" if value >= 100 else f"{value:.3g}"
 
 
+def labeled(figures: dict[str, Any]) -> list[tuple[str, str]]:
+    """The figures that exist, each with its label."""
+    return [(label(key), shown(value, key)) for key, value in figures.items() if value is not None]
+
+
 def is_minor(key: str) -> bool:
     """Whether a figure is left out of wide tables. The CSV files hold them all."""
     in_detail = key.endswith(("_px", "_mm2")) and not key.startswith(("analyzed", "tissue"))
-    return in_detail or key in ("percent_low", "percent_high") or key.startswith("grade_")
+    return in_detail or key in INTERVAL or key.startswith("grade_")
 
 
 def columns_of(rows: list[dict[str, Any]]) -> list[str]:
@@ -89,10 +94,15 @@ def _result(record: Record) -> str:
 
 def facts(record: Record) -> list[tuple[str, str]]:
     """What an input's page lists: its figures, then what they rest on."""
-    listed = [(label(k), shown(v, k)) for k, v in record["figures"].items() if v is not None]
+    listed = labeled({k: v for k, v in record["figures"].items() if k not in INTERVAL})
     size = record["mpp"] and f"{record['mpp']:.4g} µm, {MPP_SOURCES[record['mpp_source']]}"
     listed.append(("size", f"{record['width']:,} × {record['height']:,} pixels"))
     listed.append(("pixel size", size or "unknown"))
     if record["model"]:
         listed.append(("model", f"{record['model']['name']} ({record['model']['sha256'][:12]})"))
     return listed
+
+
+def written(record: Record) -> list[str]:
+    """The files in an input's folder that a reader may want."""
+    return [*(name for name in record["files"] if not name.startswith("pictures/")), "result.json"]

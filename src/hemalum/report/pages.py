@@ -20,9 +20,11 @@ def write_page(path: Path, template: str, **context: Any) -> None:
 
 def embedded(path: Path) -> str:
     """A JPEG file as a `data:` address, or nothing if it is gone."""
-    if not path.is_file():
-        return ""
-    return "data:image/jpeg;base64," + base64.b64encode(path.read_bytes()).decode()
+    return jpeg_address(path.read_bytes()) if path.is_file() else ""
+
+
+def jpeg_address(jpeg: bytes) -> str:
+    return "data:image/jpeg;base64," + base64.b64encode(jpeg).decode()
 
 
 @cache
@@ -39,6 +41,7 @@ def _environment() -> jinja2.Environment:
         embedded=embedded,
         headline=figures.headline,
         facts=figures.facts,
+        written=figures.written,
         columns_of=figures.columns_of,
     )
     return environment

@@ -19,3 +19,7 @@ for (const button of document.querySelectorAll("th button")) {
     body.replaceChildren(...keyed.map((each) => each.row));
   });
 }
+
+for (const picture of document.querySelectorAll("figure img")) {
+  picture.addEventListener("click", () => picture.parentElement.classList.toggle("large"));
+}
