@@ -2,6 +2,7 @@ import pickle
 
 import numpy as np
 import pytest
+from PIL import Image
 from skimage.color import rgb2lab
 
 import hemalum
@@ -55,6 +56,18 @@ def test_glass_beside_tissue_stays_glass_and_does_not_enter_the_fit(method):
     lightness, *chroma = rgb2lab(after[::8, 600::8]).mean(axis=(0, 1))
     assert lightness > 93 and np.hypot(*chroma) < 6
     assert color_error(after[:, :512], normalize(SCENE.rgb)) < 0.5
+
+
+@each_method
+def test_black_padding_stays_black(method):
+    padded = np.pad(restained(SCENE.rgb), ((100, 0), (0, 0), (0, 0)), constant_values=3)
+    assert (hemalum.Normalizer.fit(method=method)(padded)[:100] == 3).all()
+
+
+def test_a_slides_table_takes_any_patch_as_openslide_gives_it():
+    table = hemalum.Normalizer.fit().for_slide(SCENE.rgb)
+    dust = SCENE.rgb[..., [1, 1, 1]]
+    assert np.array_equal(table(Image.fromarray(dust).convert("RGBA")), table(dust))
 
 
 @each_method
@@ -131,7 +144,9 @@ def test_ihc_needs_a_method_and_a_target_that_suit_it():
             hemalum.Normalizer.fit(**options)(brown)
     with pytest.raises(hemalum.HemalumError, match=r"the target: .*IHC"):
         hemalum.Normalizer.fit(brown)
-    assert np.array_equal(hemalum.Normalizer.fit()(blue), blue)
+    faded = np.where(SCENE.components[..., None] == 2, np.uint8([205, 194, 186]), np.uint8(235))
+    for patch in (blue, faded):
+        assert np.array_equal(hemalum.Normalizer.fit()(patch), patch)
     after = hemalum.Normalizer.fit(brown, method="macenko")(restained(brown))
     assert color_error(after, brown) < color_error(restained(brown), brown) / 2
 

@@ -1,10 +1,12 @@
 """The `classes` normalization: Zarella's class shifts, with no clicks and no false edges.
 
 The classes come from the color segmentation. Each is cut into bands of equal area from light to
-dark, each band's mean is moved to that of the target's same band, and a color takes a blend of the
-shifts of the bands near it. Bands match the contrast; classes keep a field of only stroma from
-being given the colors of nuclei.
+dark, and each band's mean is moved to that of the target's same band. Bands match the contrast;
+classes keep a field of only stroma from being given the colors of nuclei. Every other color takes a
+smooth blend of the bands' shifts, by Gaussian process regression.
 """
+
+from typing import NamedTuple
 
 import numpy as np
 
@@ -18,9 +20,21 @@ from hemalum.compiled import kernel
 BANDS = {LUMEN: 4, EOSINOPHILIC: 5, NUCLEI: 2, BLOOD: 1}
 CLEAR = 0.13  # optical density above the clearest colors
 MAX_GAIN = 2.0  # on the contrast within a class
-SOFTNESS = 15.0  # 8-bit levels; bands nearer to each other than this act as one
-PIN_WEIGHT = 0.05  # of black padding, which stays, and of the glass outside the tissue
 BLOCK = 512  # colors at a time, to stay in the cache
+
+# What is expected of the shifts, as standard deviations: a gain on each channel, a little mixing
+# of the channels, and a bend of `BEND` 8-bit levels over about `REACH` of them.
+GAIN, MIXING, BEND, REACH = 0.3, 0.1, 15.0, 100.0
+# A band's shift is trusted by its share of the tissue. These two count as if they had a share.
+GLASS_TRUST, BLACK_TRUST = 100.0, 0.01
+GIVE = 8.0  # levels, of a lacking class beside one that moves as far as they are apart
+
+
+class Blend(NamedTuple):
+    """A shift for every color: `(red, green, blue, 1) @ linear`, and a bump around each center."""
+
+    linear: Array  # 4 x 3
+    bumps: Array  # rows of the center's RGB and the shift there
 
 
 def class_bands(sample: ColorSample, model: ComponentModel) -> Array:
@@ -48,13 +62,45 @@ def class_bands(sample: ColorSample, model: ComponentModel) -> Array:
     return np.concatenate(rows)
 
 
-def band_shifts(source: Array, target: Array, glass: Color, lit: Color | None) -> Array:
-    """Rows of RGB, weight and shift, from two sets of `class_bands`, for `blend_shifts`.
+def fit_blend(source: Array, target: Array, glass: Color, lit: Color | None) -> Blend:
+    """The blend that takes one set of `class_bands` to another.
 
     The source's `glass` becomes `lit`. If that is None, the glass and the lumens stay as they are.
     """
-    to_lit = np.subtract(lit or glass, glass)
-    rows = [np.array([[0, 0, 0, PIN_WEIGHT, 0, 0, 0], [*glass, PIN_WEIGHT, *to_lit]])]
+    have, want, shares, lacking = _matched_bands(source, target, glass, lit)
+    doubts = 1 / shares
+    if not lacking.all():
+        # Held still beside a like color that moves far, a lacking class would be ringed by an edge.
+        apart = np.linalg.norm(have[lacking, None] - have[~lacking], axis=2).clip(1)
+        moved = np.linalg.norm(want - have, axis=1)[~lacking]
+        doubts[lacking] += (GIVE * (moved / apart).max(axis=1) ** 2) ** 2
+    # Past the darkest band, keep its hue and go on with no gain in contrast.
+    last = have.sum(axis=1).argmin()
+    black = want[last] * max(0, 1 - have[last].sum() / max(want[last].sum(), 1))
+    have, want = np.vstack([glass, have, (0, 0, 0)]), np.vstack([lit or glass, want, black])
+    doubts = np.array([1 / GLASS_TRUST, *doubts, 1 / BLACK_TRUST])
+
+    offsets, to_lit = have - glass, want[0] - glass
+    bends = BEND**2 / (1 + ((have[:, None] - have) ** 2).sum(axis=2) / REACH**2)
+    slopes, heights = np.empty((3, 3)), np.empty(have.shape)
+    for c, shifts in enumerate((want - have - to_lit).T):
+        prior = MIXING**2 + GAIN**2 * np.eye(3)[c]
+        weights = np.linalg.solve(bends + offsets * prior @ offsets.T + np.diag(doubts), shifts)
+        slopes[:, c], heights[:, c] = prior * (weights @ offsets), BEND**2 * weights
+    linear = np.vstack([slopes, to_lit - glass @ slopes])
+    return Blend(linear.astype(np.float32), np.hstack([have, heights]).astype(np.float32))
+
+
+def blend_shifts(colors: RGB, blend: Blend) -> RGB:
+    """Move N x 3 colors."""
+    return _blend(as_pixels(colors), *blend)
+
+
+def _matched_bands(
+    source: Array, target: Array, glass: Color, lit: Color | None
+) -> tuple[Array, Array, Array, Array]:
+    """The source's bands: their colors, new colors and shares, and which have no match."""
+    parts = []
     edges = np.cumsum(list(BANDS.values()))[:-1]
     for label, ours, theirs in zip(
         BANDS, np.split(source, edges), np.split(target, edges), strict=True
@@ -62,19 +108,16 @@ def band_shifts(source: Array, target: Array, glass: Color, lit: Color | None) -
         if not ours[0, 3]:
             continue
         have, want = ours[:, :3], theirs[:, :3]
-        if not theirs[0, 3] or (label == LUMEN and lit is None):
+        lacking = not theirs[0, 3] or (label == LUMEN and lit is None)
+        if lacking:
             want = have
         elif label == LUMEN:  # measured from the glass, so that clear glass is never tinted
             want = lit + _limited(want - lit, have - glass)
         else:
             want = want.mean(axis=0) + _limited(want - want.mean(axis=0), have - have.mean(axis=0))
-        rows.append(np.column_stack([ours, want - have]))
-    return np.concatenate(rows).astype(np.float32)
-
-
-def blend_shifts(colors: RGB, shifts: Array) -> RGB:
-    """Move N x 3 colors by the `band_shifts`, weighted by inverse distance to the fourth."""
-    return _blend(as_pixels(colors), shifts)
+        parts.append((have, want, ours[:, 3], np.full(len(have), lacking)))
+    have, want, shares, unmatched = map(np.concatenate, zip(*parts, strict=True))
+    return have, want, shares, unmatched
 
 
 def _limited(wanted: Array, present: Array) -> Array:
@@ -83,29 +126,30 @@ def _limited(wanted: Array, present: Array) -> Array:
 
 
 @kernel
-def _blend(colors: RGB, shifts: Array) -> RGB:
+def _blend(colors: RGB, linear: Array, bumps: Array) -> RGB:
     moved = np.empty(colors.shape, np.uint8)
     # One array for each channel, and the colors in the inner loop, let the compiler vectorize.
-    red, green, blue, total, d_red, d_green, d_blue = [
-        np.empty(BLOCK, np.float32) for _ in range(7)
-    ]
-    softness = np.float32(SOFTNESS**2)
+    red, green, blue, d_red, d_green, d_blue = [np.empty(BLOCK, np.float32) for _ in range(6)]
+    reach = np.float32(REACH**2)
     for start in range(0, len(colors), BLOCK):
         block, out = colors[start : start + BLOCK], moved[start : start + BLOCK]
         for i in range(len(block)):
             red[i], green[i], blue[i] = block[i, 0], block[i, 1], block[i, 2]
-            total[i] = d_red[i] = d_green[i] = d_blue[i] = 0
-        for k in range(len(shifts)):
-            r, g, b, share, to_r, to_g, to_b = shifts[k]
-            for i in range(len(block)):
-                near = (red[i] - r) ** 2 + (green[i] - g) ** 2 + (blue[i] - b) ** 2 + softness
-                weight = share / (near * near)
-                total[i] += weight
-                d_red[i] += weight * to_r
-                d_green[i] += weight * to_g
-                d_blue[i] += weight * to_b
         for i in range(len(block)):
-            out[i, 0] = min(max(red[i] + d_red[i] / total[i] + 0.5, 0), 255)
-            out[i, 1] = min(max(green[i] + d_green[i] / total[i] + 0.5, 0), 255)
-            out[i, 2] = min(max(blue[i] + d_blue[i] / total[i] + 0.5, 0), 255)
+            r, g, b = red[i], green[i], blue[i]
+            d_red[i] = r * linear[0, 0] + g * linear[1, 0] + b * linear[2, 0] + linear[3, 0]
+            d_green[i] = r * linear[0, 1] + g * linear[1, 1] + b * linear[2, 1] + linear[3, 1]
+            d_blue[i] = r * linear[0, 2] + g * linear[1, 2] + b * linear[2, 2] + linear[3, 2]
+        for k in range(len(bumps)):
+            r, g, b, to_r, to_g, to_b = bumps[k]
+            for i in range(len(block)):
+                far = (red[i] - r) ** 2 + (green[i] - g) ** 2 + (blue[i] - b) ** 2
+                near = reach / (far + reach)
+                d_red[i] += near * to_r
+                d_green[i] += near * to_g
+                d_blue[i] += near * to_b
+        for i in range(len(block)):
+            out[i, 0] = min(max(red[i] + d_red[i] + 0.5, 0), 255)
+            out[i, 1] = min(max(green[i] + d_green[i] + 0.5, 0), 255)
+            out[i, 2] = min(max(blue[i] + d_blue[i] + 0.5, 0), 255)
     return moved

@@ -16,6 +16,7 @@ AVERAGED = 4  # pixels a side; scanners differ less in such means than in their 
 AVERAGED_MPP = 2.0  # nominal: a normalization must not depend on the pixel size that a file claims
 LEAST_SHARE = 0.001  # of the tissue; with less, a class is lacking
 LEAST_STAINED = 16  # averaged pixels
+LEAST_BROWN = 0.2  # optical density; faded eosin is beige too, but paler
 
 
 @dataclass(frozen=True)
@@ -60,7 +61,7 @@ class ColorSample:
     @property
     def has_brown(self) -> bool:
         red, green, blue = self.stain_density.T
-        brown = (blue > green) & (green > red) & (red > green / 2)
+        brown = (blue > LEAST_BROWN) & (blue > green) & (green > red) & (red > green / 2)
         return bool(np.count_nonzero(brown) > 0.01 * len(brown))
 
     def darkness(self, colors: RGB) -> Array:

@@ -9,7 +9,7 @@ import numpy as np
 
 from hemalum.arrays import RGB, Array, Color
 from hemalum.color.assignment import TARGET_HSV, PlaneClassifier
-from hemalum.color.blending import BANDS, band_shifts, blend_shifts, class_bands
+from hemalum.color.blending import BANDS, blend_shifts, class_bands, fit_blend
 from hemalum.color.cylinder import from_cylinder, hsv_points, to_cylinder
 from hemalum.color.density import WHITE, density_table, optical_density
 from hemalum.color.discriminant import class_means
@@ -33,6 +33,7 @@ METHODS = {
 }
 STANDARD_DENSITY = np.array([0.17, 0.36, 0.19])  # the mean of stained H&E
 GLASS_FADE = (0.03, 0.12)  # optical densities between which glass gives way to tissue
+PADDING_FADE = (16, 32)  # the same for black padding, in its brightest channel; no stain is so dark
 
 
 @dataclass(frozen=True)
@@ -100,13 +101,17 @@ def describe(sample: ColorSample, method: str, model: Any) -> Target:
 
 def color_map(source: Target, target: Target, model: Any) -> ColorMap:
     """The function of color that takes a source to a target, both from `describe`."""
+    return partial(_sparing_padding, function=_method_map(source, target, model))
+
+
+def _method_map(source: Target, target: Target, model: Any) -> ColorMap:
     ours, theirs = source.statistics, target.statistics
     both_have_glass = source.has_glass and target.has_glass
     lit = target.glass if both_have_glass else source.glass
     match target.method:
         case "classes":
-            shifts = band_shifts(ours, theirs, source.glass, lit if both_have_glass else None)
-            return partial(blend_shifts, shifts=shifts)
+            blend = fit_blend(ours, theirs, source.glass, lit if both_have_glass else None)
+            return partial(blend_shifts, blend=blend)
         case "zarella":
             shared = np.minimum(ours[:, 3], theirs[:, 3]) > LEAST_SHARE
             shared[0] &= both_have_glass
@@ -139,6 +144,16 @@ def _sparing_glass(colors: RGB, tissue: Callable[[RGB], Array], glass: Color, li
     stained = np.interp(darkness(colors, glass), GLASS_FADE, (0, 1))[:, None]
     as_glass = colors * np.divide(lit, glass)
     return _rounded(as_glass + stained * (tissue(colors).clip(0, 255) - as_glass))
+
+
+def _sparing_padding(colors: RGB, function: ColorMap) -> RGB:
+    """Black padding stays black. In any other color, later steps would take it for tissue."""
+    moved = function(colors)
+    brightest = np.maximum(np.maximum(colors[:, 0], colors[:, 1]), colors[:, 2])
+    if len(dark := np.flatnonzero(brightest < PADDING_FADE[1])):
+        part = np.interp(brightest[dark], PADDING_FADE, (0, 1))[:, None]
+        moved[dark] = _rounded(part * moved[dark] + (1 - part) * colors[dark])
+    return moved
 
 
 def _rounded(colors: Array) -> RGB:

@@ -31,6 +31,7 @@ from hemalum.formats.matlab import load_classifier
 from hemalum.formats.models import load_model
 from hemalum.jobs.survey import Source
 from hemalum.slides.color_sample import sample_colors
+from hemalum.slides.pictures import as_rgb
 from hemalum.slides.reader import Slide, open_slide
 
 NOT_HE = "no eosin was found, so this looks like IHC"
@@ -135,10 +136,7 @@ class Normalizer:
 
 def _pixels(image: ArrayLike) -> RGB:
     array = np.asarray(image)
-    if array.dtype == np.uint8 and array.shape[-1:] == (3,):
-        return array
-    with open_slide(array) as slide:
-        return slide.read(slide.bounds())
+    return array if array.dtype == np.uint8 and array.shape[-1:] == (3,) else as_rgb(array)
 
 
 def _sample(source: Source | Slide) -> ColorSample:

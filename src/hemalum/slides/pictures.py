@@ -34,16 +34,21 @@ _BAND_ROWS = 512
 
 
 def open_array(array: Array) -> Source:
-    """Rows x columns x RGB or RGBA, of whole numbers up to 16 bits or of floats."""
+    rgb = as_rgb(array)
+    height, width = rgb.shape[:2]
+    return Source((Layer(width, height, width, height, lambda *_: rgb),), "array")
+
+
+def as_rgb(array: Array) -> RGB:
+    """8-bit RGB from rows x columns x RGB or RGBA, of whole numbers up to 16 bits or of floats."""
     if array.ndim == 2 or (array.ndim == 3 and array.shape[2] < 3):
         raise HemalumError(f"the image has one gray channel; {NEEDS_COLOR}")
     if array.ndim != 3 or array.shape[2] > 4 or array.size == 0:
         raise HemalumError(f"the array's shape is {array.shape}, not (rows, columns, 3)")
     rgb = to_bytes(array[..., :3], full_scale(array[..., :3]))
     if array.shape[2] == 4:
-        rgb = over_white(np.dstack([rgb, to_bytes(array[..., 3], full_scale(array[..., 3]))]))
-    height, width = rgb.shape[:2]
-    return Source((Layer(width, height, width, height, lambda *_: rgb),), "array")
+        return over_white(np.dstack([rgb, to_bytes(array[..., 3], full_scale(array[..., 3]))]))
+    return rgb
 
 
 def open_picture(path: Path) -> Source:
