@@ -12,9 +12,10 @@ from hemalum.regions.perceptron import Perceptron, fit_perceptron
 
 REACH = 25.0  # µm within which nuclei are neighbors
 _NEAR = 12.0  # µm
-_MEASURES = 9
-_AREA, _ROUNDNESS, _DARK = 0, 2, 5  # places among them
-COUNT = _MEASURES + 13
+_MEASURES = 10
+_AREA, _ROUNDNESS, _DARK = 0, 2, 4  # places among them
+_STAIN, _CYTOPLASM = slice(4, 7), slice(7, 10)
+COUNT = _MEASURES + 18
 _OVERLOOKED = 0.4  # log odds: a mark is sure, but some unmarked nuclei were only missed
 
 
@@ -51,21 +52,28 @@ def cell_features(nuclei: Nuclei, mpp: float, standard: Array) -> Array:
     tree = KDTree(np.column_stack([nuclei.x, nuclei.y]) * mpp)
     pairs = tree.sparse_distance_matrix(tree, REACH, output_type="ndarray")
     distance, nearest = (found[:, 1] for found in tree.query(tree.data, 2))
-    columns = [own, (own - standard)[:, [_AREA, _DARK]], _contact(own, distance, nearest)]
+    larger = own[:, _AREA] - standard[_AREA]
+    own[:, _CYTOPLASM] -= standard[_CYTOPLASM]  # its color differs more by lab than by type
+    columns = [own, larger, _contact(own, distance, nearest)]
+    shared = np.hstack([own[:, [_AREA, _ROUNDNESS]], own[:, _CYTOPLASM]])
     for radius in (_NEAR, REACH):
         closeness = np.maximum(1 - (pairs["v"] / radius) ** 2, 0)
         weights = sparse.csr_array((closeness, (pairs["i"], pairs["j"])), (len(own), len(own)))
         total = weights.sum(axis=1)[:, None]
-        columns += [weights @ own[:, [_AREA, _ROUNDNESS]] / total, np.log(total)]
-    return np.hstack(columns).astype(np.float32)
+        columns += [weights @ shared / total, np.log(total)]
+    return np.column_stack(columns).astype(np.float32)
 
 
 def fit_cell_types(
     rows: Array, labels: Array, classes: tuple[str, ...], *, unmarked: str = ""
 ) -> CellTypeModel:
     """Learn from rows of `cell_features` and their indices into `classes`."""
+    # Trusted less than the rest: a model that takes brown for tumor inflates the percent positive.
+    noise = np.full(COUNT, 0.8, np.float32)
+    noise[_STAIN] *= 2
     # How many of each type someone clicked says nothing, unless every nucleus was looked at.
-    layers = fit_perceptron(rows, labels, len(classes), noise=0.6, balanced=not unmarked, steps=400)
+    balanced = not unmarked
+    layers = fit_perceptron(rows, labels, len(classes), noise=noise, balanced=balanced, steps=400)
     if unmarked:
         layers.output[-1, classes.index(unmarked)] -= _OVERLOOKED
     return CellTypeModel(classes, unmarked, *layers)
@@ -85,17 +93,17 @@ def _contact(own: Array, distance: Array, nearest: Array) -> Array:
 
 
 def _measures(nuclei: Nuclei, mpp: float) -> Array:
-    dark, around = nuclei.density.mean(axis=1), nuclei.surround.mean(axis=1)
+    dark, around = nuclei.density.mean(axis=1) + 0.02, nuclei.surround.mean(axis=1) + 0.05
     return np.column_stack(
         [
             np.log(nuclei.area * mpp**2 + 1),
             np.log(nuclei.minor_axis * mpp + 0.5),
             nuclei.minor_axis / (nuclei.major_axis + 1e-6),
             4 * math.pi * nuclei.area / (nuclei.perimeter**2 + 1e-6),
-            nuclei.probability,
-            np.log(dark + 0.02),
-            np.log(around + 0.02),
-            nuclei.texture / (dark + 0.02),
-            (nuclei.density[:, 2] - nuclei.density[:, 0]) / (dark + 0.02),
+            np.log(dark),
+            nuclei.texture / dark,
+            (nuclei.density[:, 2] - nuclei.density[:, 0]) / dark,
+            np.log(around),
+            (nuclei.surround[:, 1:] - nuclei.surround[:, :1]) / around[:, None],
         ]
     )

@@ -7,6 +7,7 @@ import numpy as np
 from hemalum.arrays import Array
 
 MAX_HIDDEN = 1024
+_WIDTH = 48
 _BATCH = 256
 _RATE = 0.01
 _DECAY = 1e-3
@@ -40,10 +41,9 @@ def fit_perceptron(
     labels: Array,
     classes: int,
     *,
-    noise: float,
+    noise: float | Array,
     balanced: bool,
-    width: int = 48,
-    steps: int = 1000,
+    steps: int,
 ) -> Perceptron:
     """Minimize cross-entropy with Adam (Kingma and Ba 2015). The same input gives the same result.
 
@@ -64,7 +64,7 @@ def fit_perceptron(
     jitter = noise * rng.standard_normal((_NOISE_ROWS + _BATCH, rows.shape[1]), np.float32)
     hidden, output = (
         np.vstack([rng.normal(0, n**-0.5, (n, m)), np.zeros(m)]).astype(np.float32)
-        for n, m in ((rows.shape[1], width), (width, classes))
+        for n, m in ((rows.shape[1], _WIDTH), (_WIDTH, classes))
     )
     moments = [(np.zeros_like(layer), np.zeros_like(layer)) for layer in (hidden, output)]
     for step, (batch, start) in enumerate(

@@ -1,5 +1,6 @@
-"""The true type of each nucleus that is found, from points or outlines."""
+"""The true type of each nucleus that is found, from points, outlines or a mask of classes."""
 
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -7,9 +8,17 @@ import shapely
 
 from hemalum.arrays import Array
 from hemalum.formats.annotations import Annotation
-from hemalum.jobs.learning.nucleus_truth import Marks, NucleusTruth, centers, stain_of
+from hemalum.formats.annotations.read import class_key
+from hemalum.formats.datasets import Sample
+from hemalum.formats.masks import class_name
+from hemalum.jobs.learning.class_truth import OTHER, ClassMask
+from hemalum.jobs.learning.finder import centers
+from hemalum.jobs.learning.nucleus_truth import NucleusTruth, names_nuclei
 from hemalum.metrics.points import MATCH_RADIUS, match_points
 from hemalum.nuclei.table import Nuclei
+from hemalum.regions.planes import UNLABELED
+from hemalum.regions.shapes import footprint
+from hemalum.slides.reader import Slide
 
 TUMOR = "Tumor"  # what a mark means that names no type
 
@@ -21,31 +30,72 @@ class Types(NamedTuple):
     seen: Array
 
 
-def type_of(class_name: str) -> str:
-    """A class without its stain: `Stroma: Positive` is Stroma, and `Positive` alone is Tumor."""
-    base = class_name.partition(":")[0].strip()
-    return base if base and stain_of(base) is None else TUMOR
+class CellTruth(NucleusTruth):
+    """One image's types. Its mask counts only if it has no points and no annotations."""
+
+    def __init__(self, sample: Sample, slide: Slide, classes: dict[int, str]) -> None:
+        super().__init__(replace(sample, mask=None), slide)
+        alone = sample.mask if sample.labels == [sample.mask] else None
+        self._mask = ClassMask(alone, slide, classes) if alone else None
+        self._names = {0: OTHER} | classes
+        #: The name of a mask's class 0.
+        self.rest = self._names[0] if self._mask else ""
+        single = self.points + self.outlines
+        if single or any(shape.class_name for shape in self.regions):
+            # Beside other marks, an outline with no class is only a frame.
+            self.regions = [shape for shape in self.regions if shape.class_name]
+        self._region_types = [_named_type(shape.class_name) or TUMOR for shape in self.regions]
+        self._any_named = any(_named_type(shape.class_name) for shape in single)
+
+    def places(self) -> list[list[shapely.Geometry]]:
+        """Where each class is."""
+        if self._mask:
+            chunks = (boxes for n, boxes in self._mask.places.items() if n != UNLABELED)
+            return [[footprint(box) for box in boxes] for boxes in chunks]
+        by_class: dict[str, list[shapely.Geometry]] = {}
+        for shape in self.points + self.outlines + self.regions:
+            by_class.setdefault(shape.class_name, []).append(shape.geometry)
+        return list(by_class.values())
+
+    def types(self, nuclei: Nuclei, mpp: float) -> Types:
+        """A nucleus takes the type of its point, or else of the smallest outline it lies in."""
+        xy = centers(nuclei)
+        if self._mask:
+            numbers = self._mask.plane.at(*xy.T)
+            seen = numbers != UNLABELED
+            names = np.array([class_name(n, self._names) for n in numbers.tolist()], object)
+            return Types(np.where(seen, names, ""), seen)
+        middles = shapely.get_coordinates([shape.geometry.centroid for shape in self.outlines])
+        own = self.mark_types(middles, [shape.class_name for shape in self.outlines])
+        names = _innermost(self.regions + self.outlines, [*self._region_types, *own], xy)
+        true, found = match_points(self.marks.xy, xy, MATCH_RADIUS / mpp)
+        names[found] = self.mark_types(*self.marks)[true]
+        return Types(names, self.covers(xy))
+
+    def mark_types(self, xy: Array, classes: Array | list[str]) -> Array:
+        """The type of marks on single nuclei. One that names none takes that of its region."""
+        # With none around it either, it is tumor, unless other labels say which nuclei are.
+        outlined = class_key(TUMOR) in map(class_key, self._region_types)
+        types = []
+        for name, region in zip(
+            classes, _innermost(self.regions, self._region_types, xy), strict=True
+        ):
+            unknown = outlined or (self._any_named and not name)
+            types.append(_named_type(name) or region or ("" if unknown else TUMOR))
+        return np.array(types, object)
 
 
-def mark_types(marks: Marks) -> Array:
-    return np.array([type_of(name) for name in marks.classes], object)
+def _named_type(name: str) -> str:
+    """`Stroma: Positive` is Stroma, but `Positive` or `Nucleus` alone names no type."""
+    base = name.partition(":")[0].strip()
+    return "" if names_nuclei(base) else base
 
 
-def true_types(truth: NucleusTruth, nuclei: Nuclei, mpp: float) -> Types:
-    """A nucleus takes the type of its point, or else of the smallest outline it lies in."""
-    xy, names = centers(nuclei), np.full(len(nuclei), "", object)
-    areas = sorted(_classed(truth.regions) + truth.outlines, key=lambda shape: shape.geometry.area)
-    if areas and len(nuclei):
-        area, row = shapely.STRtree(shapely.points(xy)).query(
-            [a.geometry for a in areas], "intersects"
-        )
-        order = np.argsort(-area, kind="stable")
-        names[row[order]] = np.array([type_of(a.class_name) for a in areas], object)[area[order]]
-    true, found = match_points(truth.marks.xy, xy, MATCH_RADIUS / mpp)
-    names[found] = mark_types(truth.marks)[true]
-    return Types(names, truth.covers(xy))
-
-
-def _classed(shapes: list[Annotation]) -> list[Annotation]:
-    """An outline with no class, beside those with one, is only a frame."""
-    return [shape for shape in shapes if shape.class_name] or shapes
+def _innermost(areas: list[Annotation], types: list[str], xy: Array) -> Array:
+    """For each point, the type of the smallest area that it lies in, or an empty name."""
+    shapes = np.array([area.geometry for area in areas], object)
+    area, row = shapely.STRtree(shapely.points(xy)).query(shapes, "intersects")
+    order = np.argsort(-shapely.area(shapes)[area], kind="stable")
+    names = np.full(len(xy), "", object)
+    names[row[order]] = np.array(types, object)[area[order]]
+    return names
