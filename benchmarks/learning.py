@@ -19,6 +19,12 @@ import numpy as np
 from hemalum.arrays import Array
 from hemalum.formats.datasets import Dataset, read_dataset
 from hemalum.jobs.evaluate import evaluate
+from hemalum.jobs.job import Run
+from hemalum.jobs.learning.cell_truth import CellTruth
+from hemalum.jobs.learning.finder import Finder
+from hemalum.jobs.learning.samples import viewing
+from hemalum.jobs.nuclei import DEFAULT_MODEL, nucleus_model
+from hemalum.jobs.score import Marker, positive_call
 from hemalum.jobs.train import train
 
 SCRIBBLED = 0.05  # of each image's pixels
@@ -62,8 +68,8 @@ def scribble(mask: Array, rng: np.random.Generator) -> Array:
     return labels
 
 
-def glas(learner: str = "context") -> dict[str, float]:
-    return measure("regions", [(public_set("glas"),) * 2], learner=learner)
+def glas(kind: str = "regions", **options: Any) -> dict[str, float]:
+    return measure(kind, [(public_set("glas"),) * 2], **options)
 
 
 def glas_scribbles() -> dict[str, float]:
@@ -78,24 +84,41 @@ def glas_scribbles() -> dict[str, float]:
         return measure("regions", [(whole.keep(samples), whole)])
 
 
-def bcss(learner: str = "context") -> dict[str, float]:
+def bcss(kind: str = "regions", **options: Any) -> dict[str, float]:
     whole = public_set("bcss-sample")
     folds = [
         (whole.keep(s for s in whole.samples if s != left_out), whole.keep([left_out]))
         for left_out in whole.samples
     ]
-    return measure("regions", folds, learner=learner)
+    return measure(kind, folds, **options)
+
+
+def bcdata_true_types() -> dict[str, float]:
+    """What a model of cell types would reach if it gave every found nucleus its true type."""
+    errors = []
+    for sample in public_set("bcdata").samples:
+        with viewing(sample) as view:
+            truth = CellTruth(sample, view.slide, {})
+            finder = Finder(view.slide, nucleus_model(DEFAULT_MODEL), Run(1))
+            nuclei = finder.around(None, Run(1))
+            marked = nuclei.select(truth.types(nuclei, finder.mpp).names != "")
+            positive = positive_call(finder, Marker())(marked)
+            errors.append(100 * (positive.mean() - truth.marks.positive.mean()))
+    return {"percent_error": float(np.abs(errors).mean()), "bias": float(np.mean(errors))}
 
 
 STUDIES: dict[str, Callable[[], dict[str, float]]] = {
     "glas": glas,
     "glas-scribbles": glas_scribbles,
-    "glas-dictionary": partial(glas, "dictionary"),
+    "glas-dictionary": partial(glas, learner="dictionary"),
     "bcss": bcss,
-    "bcss-dictionary": partial(bcss, "dictionary"),
+    "bcss-dictionary": partial(bcss, learner="dictionary"),
     "monuseg": lambda: measure("nuclei", halves("monuseg")),
     "bcdata-nuclei": lambda: measure("nuclei", halves("bcdata")),
     "bcdata-cell-types": lambda: measure("cell-types", halves("bcdata")),
+    "bcdata-true-types": bcdata_true_types,
+    "glas-cell-types": partial(glas, "cell-types"),
+    "bcss-cell-types": partial(bcss, "cell-types"),
 }
 
 if __name__ == "__main__":

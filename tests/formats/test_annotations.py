@@ -1,6 +1,7 @@
 import json
 import math
 import zipfile
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -9,11 +10,14 @@ from roifile import ROI_TYPE, ImagejRoi
 
 from hemalum.errors import HemalumError
 from hemalum.formats.annotations import read_annotations
+from hemalum.slides.reader import open_slide
 from tests.datasets import write_geojson
+from tests.slides.scanners import write_scn
 
 SQUARE = [(0, 0), (100, 0), (100, 100), (0, 100)]
 HOLE = [(20, 20), (60, 20), (60, 60), (20, 60)]
 ISLAND = [(30, 30), (40, 30), (40, 40), (30, 40)]
+CROPPED = SimpleNamespace(format="mirax", offset=(10, 20))
 
 
 @pytest.fixture
@@ -98,13 +102,24 @@ def test_a_layer_of_negative_regions_cuts_the_others(read):
 @pytest.mark.parametrize("groups", [("Tumor", "Exclusion"), ("_0", "_2")])
 def test_asap_exclusions_and_the_uncropped_corner(read, groups):
     text = asap(**dict(zip(groups, (SQUARE, HOLE), strict=True)))
-    (tumor,) = read("a.xml", text, offset=(10, 20))
+    (tumor,) = read("a.xml", text, slide=CROPPED)
     assert (tumor.geometry.area, tumor.geometry.bounds) == (8400, (-10, -20, 90, 80))
 
 
 def test_qupath_already_counts_from_the_cropped_corner(tmp_path):
     path = write_geojson(tmp_path / "a.geojson", (shapely.Polygon(SQUARE), None))
-    assert read_annotations(path, offset=(10, 20))[0].geometry.bounds == (0, 0, 100, 100)
+    assert read_annotations(path, slide=CROPPED)[0].geometry.bounds == (0, 0, 100, 100)
+
+
+def test_imagescope_shows_a_leica_slide_turned(read, tmp_path):
+    rgb = np.full((256, 512, 3), (240, 200, 220), np.uint8)
+    rgb[16:64, 320:480] = 40
+    write_scn(tmp_path / "a.scn", rgb)
+    rows, columns = np.nonzero(np.rot90(rgb, -1)[..., 0] == 40)
+    corners = (columns.min(), rows.min()), (columns.max() + 1, rows.max() + 1)
+    with open_slide(tmp_path / "a.scn") as slide:
+        (tumor,) = read("a.xml", imagescope(Tumor=region(corners, 1)), slide=slide)
+    assert tumor.geometry.bounds == pytest.approx((320, 16, 480, 64), abs=1)
 
 
 def test_imagej_selections(tmp_path):

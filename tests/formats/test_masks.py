@@ -41,7 +41,9 @@ def test_masks_whose_numbers_are_unclear_are_refused(tmp_path):
     Image.fromarray(LABELS).save(tmp_path / "lossy.jpg")
     tifffile.imwrite(tmp_path / "soft.tif", LABELS / 4)
     (tmp_path / "cut.png").write_bytes((tmp_path / "colors.png").read_bytes()[:60])
+    tifffile.imwrite(tmp_path / "channels.tif", np.stack([LABELS] * 2), imagej=True)
     causes = {
+        "channels.tif": "a stack",
         "colors.png": "colors",
         "lossy.jpg": "JPEG",
         "soft.tif": "fractions",

@@ -1,3 +1,5 @@
+from dataclasses import replace
+from functools import partial
 from unittest.mock import Mock
 
 import numpy as np
@@ -6,9 +8,13 @@ import shapely
 
 import hemalum
 from hemalum.errors import HemalumError, UsageError
+from hemalum.formats.datasets import Sample
 from hemalum.formats.models import model_hash
+from hemalum.jobs.learning.cell_truth import CellTruth
+from hemalum.jobs.learning.finder import Finder
 from hemalum.jobs.region_map import View
 from hemalum.metrics.pixels import dice
+from hemalum.nuclei.table import Nuclei
 from hemalum.regions import context
 from hemalum.scenes.stained import draw_he, draw_ihc
 from hemalum.slides.reader import Slide
@@ -54,6 +60,28 @@ def test_thin_scribbles_keep_their_mask_numbers(tmp_path):
     result = hemalum.train("regions", tmp_path, mpp=0.25)
     assert result.held_out is None
     assert tumor_dice(result.model, 3) > 0.9
+
+
+@pytest.mark.parametrize("kind", ["regions", "components", "cell-types"])
+def test_white_is_a_class_only_if_the_table_names_it(tmp_path, kind):
+    plain = hemalum.train(kind, nest_dataset(tmp_path, 1, size=160)).model
+    write_image(tmp_path / "masks" / "0.png", nests(size=160)[1] * 255)
+    for job in (hemalum.train, partial(hemalum.evaluate, model=plain)):
+        with pytest.raises(HemalumError, match="255 is unlabeled; if white is a class"):
+            job(kind, tmp_path)
+    (tmp_path / "classes.csv").write_text("id,name\n255,class_1")
+    assert model_hash(hemalum.train(kind, tmp_path).model) == model_hash(plain)
+
+
+def test_only_framed_fields_teach_what_is_not_outlined(tmp_path):
+    rgb, _, outline = nests()
+    write_image(tmp_path / "images" / "a.png", np.tile(rgb, (1, 4, 1)))  # three are not outlined
+    frame, hidden = shapely.box(0, 0, 256, 256), shapely.box(-500, 0, 128, 256)
+    shapes = (outline, "Tumor"), (frame, "Region*"), (hidden, "Ignore*")
+    write_geojson(tmp_path / "annotations" / "a.geojson", *shapes)
+    model = hemalum.train("regions", tmp_path, mpp=1).model
+    assert tumor_dice(model) > 0.9
+    assert hemalum.evaluate("regions", tmp_path, model=model, mpp=1).confusion.total() == 128 * 256
 
 
 def test_a_green_stain_is_learned_and_not_taken_for_ink(tmp_path):
@@ -202,7 +230,45 @@ def test_cell_types_from_points_count_only_their_like(tmp_path, scenes):
     assert "classed as Tumor" in tumor.counted
 
 
-def test_cell_types_from_outlines(tmp_path):
-    result = hemalum.train("cell-types", nest_dataset(tmp_path, truth="annotations"))
-    assert result.model.classes == ("Tumor", "Other")
+@pytest.mark.parametrize(("truth", "name"), [("annotations", "Tumor"), ("masks", "class_1")])
+def test_cell_types_from_areas(tmp_path, truth, name):
+    result = hemalum.train("cell-types", nest_dataset(tmp_path, truth=truth))
+    assert sorted(result.model.classes) == ["Other", name]
     assert result.held_out.means["accuracy"] > 0.85
+    rgb, _, outline = nests(9)
+    nuclei = hemalum.find_nuclei(rgb, mpp=1, within=result.model).nuclei
+    assert len(nuclei) > 50
+    assert shapely.contains_xy(outline.buffer(3), nuclei.x, nuclei.y).mean() > 0.9
+
+
+@pytest.mark.parametrize(
+    ("marks", "regions", "types"),
+    [
+        (["Positive", "Nucleus", "Stroma: Negative"], [], ["Tumor", "Tumor", "Stroma", ""]),
+        (["", "", ""], [""], ["Tumor", "Tumor", "Tumor", ""]),
+        (["", "Tumor", "Stroma"], [], ["", "Tumor", "Stroma", ""]),
+        (["Positive"] * 3, ["Stroma"], ["Tumor", "Tumor", "Stroma", "Stroma"]),
+        (["Positive", "Immune", "Negative"], ["Tumor"], ["", "Immune", "Tumor", "Tumor"]),
+    ],
+)
+@pytest.mark.parametrize("radius", [0, 3])
+def test_a_mark_that_names_no_type_gives_way_to_those_that_do(
+    tmp_path, marks, regions, types, radius
+):
+    """Four nuclei in a row. The first three have marks, and the last two lie in the region."""
+    x, y = np.array([20.0, 60, 100, 140]), np.full(4, 50.0)
+    spots = shapely.points(x, y)[:3]
+    shapes = [*zip(shapely.buffer(spots, radius) if radius else spots, marks, strict=True)]
+    shapes += [(shapely.box(80, 0, 160, 99), name) for name in regions]
+    path = write_geojson(tmp_path / "a.geojson", *shapes)
+    slide = hemalum.open_slide(np.zeros((99, 160, 3), np.uint8), mpp=1)
+    truth = CellTruth(Sample("a", tmp_path, "a", annotations=path), slide, {})
+    assert truth.types(replace(Nuclei.empty(), x=x, y=y), 1).names.tolist() == types
+
+
+def test_retraining_cell_types_on_an_open_slide_finds_no_nucleus_twice(tmp_path, monkeypatch):
+    image = nest_dataset(tmp_path, 1, "annotations", size=160) / "images" / "0.png"
+    views = {image.resolve(): View(hemalum.open_slide(image, mpp=1))}
+    first = hemalum.train("cell-types", tmp_path, views=views).model
+    monkeypatch.setattr(Finder, "see", Mock(side_effect=AssertionError))
+    assert model_hash(hemalum.train("cell-types", tmp_path, views=views).model) == model_hash(first)

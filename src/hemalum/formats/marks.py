@@ -14,9 +14,10 @@ import shapely
 from hemalum.formats.annotations import Annotation, read_annotations
 from hemalum.formats.annotations.geojson import read_geojson
 from hemalum.formats.annotations.read import class_key
+from hemalum.formats.annotations.shapes import FRAME
 from hemalum.formats.tables import csv_cell, read_table
+from hemalum.slides.reader import Slide
 
-FRAME = "Region*"  # the class of a field in which every nucleus is marked
 TABLES, GEOJSON = (".csv", ".tsv"), (".geojson", ".json")
 
 _IDS = count(1)
@@ -34,7 +35,7 @@ class Mark:
 
     @property
     def is_frame(self) -> bool:
-        return self.shape.dimensions == 2 and class_key(self.shape.class_name) == class_key(FRAME)
+        return self.shape.is_frame
 
     def reshaped(self, geometry: shapely.Geometry) -> "Mark":
         """The same mark elsewhere. Measurements of its old outline are dropped."""
@@ -70,9 +71,9 @@ class Mark:
         return {"x": left, "y": top, "class": self.shape.class_name} | self.cells | size
 
 
-def read_marks(path: Path, offset: tuple[int, int]) -> list[Mark]:
-    """The marks in any file that `read_annotations` reads. `offset` is the slide's."""
-    shapes = read_annotations(path, offset=offset)  # and it names any damage
+def read_marks(path: Path, slide: Slide) -> list[Mark]:
+    """The marks in any file that `read_annotations` reads."""
+    shapes = read_annotations(path, slide=slide)  # and it names any damage
     if path.suffix.lower() in TABLES:
         return list(_rows(path))
     if path.suffix.lower() in GEOJSON:

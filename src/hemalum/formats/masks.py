@@ -130,6 +130,8 @@ def _open_tiff(path: Path, size: tuple[int, int]) -> LabelPlane:
     with tifffile.TiffFile(path) as tiff:
         page = tiff.pages.first
         _require_size((page.imagewidth, page.imagelength), size)
+        if tiff.series[0].size > page.size:
+            raise HemalumError("the mask is a stack of images; save one image of numbers")
         if not page.is_tiled or page.samplesperpixel > 1:
             _require_fits(*size)
             pixels = page.asarray()

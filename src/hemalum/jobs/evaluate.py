@@ -14,13 +14,14 @@ from hemalum.formats.datasets import Dataset, Sample, read_dataset
 from hemalum.formats.models import SHIPPED, kind_of, load_model
 from hemalum.jobs import nuclei, segment
 from hemalum.jobs.job import Picture, Progress, Row, Run
-from hemalum.jobs.learning.class_truth import read_legend, with_class_truth
+from hemalum.jobs.learning.class_truth import NUMBERING, read_legend, with_class_truth
 from hemalum.jobs.learning.evaluate_nuclei import judge_cell_types, judge_nuclei
 from hemalum.jobs.learning.evaluate_pixels import judge_pixels
 from hemalum.jobs.learning.samples import map_samples, require_kind, viewing
 from hemalum.jobs.learning.verdict import Verdict
 from hemalum.jobs.region_map import View
 from hemalum.jobs.within import counted_types
+from hemalum.regions.planes import UNLABELED
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -181,6 +182,7 @@ def evaluate_dataset(
 
     samples = [s for s in dataset.samples if only is None or s.group in only]
     result = Evaluation(kind, dataset, notes=list(dataset.notes))
+    numbers: set[int] = set()
     for sample, verdict in zip(samples, map_samples(attempt, samples, run), strict=True):
         if isinstance(verdict, HemalumError):
             result.rows.append({"name": sample.name, "status": "failed", "message": str(verdict)})
@@ -188,9 +190,12 @@ def evaluate_dataset(
         figures = {name: _plain(value) for name, value in verdict.figures.items()}
         result.rows.append({"name": sample.name, **figures, "status": "ok", "message": ""})
         result.confusion.update(verdict.confusion)
+        numbers |= verdict.mask_numbers
         result.notes += [note for note in dict.fromkeys(verdict.notes) if note not in result.notes]
         candidates = [*result.worst, (result.rows[-1], verdict.pictures)]
         result.worst = sorted(candidates, key=lambda pair: merit(pair[0]))[:pictures]
+    if only is None and numbers == {0, UNLABELED}:
+        raise HemalumError(f"{dataset.folder}: the masks label only the class 0 ({NUMBERING})")
     return result
 
 
@@ -216,7 +221,9 @@ def _judge(
             raise
         counted = []  # no type stands out, so only the types themselves are judged
     finder = nuclei.nucleus_model(nuclei.DEFAULT_MODEL)
-    return partial(judge_cell_types, model=model, finder=finder, counted=counted)
+    return partial(
+        judge_cell_types, model=model, finder=finder, counted=counted, mask_classes=dataset.classes
+    )
 
 
 def _plain(value: Any) -> float | None:

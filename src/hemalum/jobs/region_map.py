@@ -32,6 +32,8 @@ class View:
         self.mpp = slide.mpp or mpp
         #: What training last drew from each tile, and from what, so that an edit redoes one tile.
         self.lessons: dict[tuple[float, Box], tuple[Hashable, Any]] = {}
+        #: What found the nuclei when cell types were last trained here.
+        self.finder: Any = None
         self._tissue = tissue
         self._standards: dict[float, Array] = {}
 

@@ -65,16 +65,19 @@ def cell_features(nuclei: Nuclei, mpp: float, standard: Array) -> Array:
 
 
 def fit_cell_types(
-    rows: Array, labels: Array, classes: tuple[str, ...], *, unmarked: str = ""
+    rows: Array, labels: Array, classes: tuple[str, ...], *, unmarked: str, clicked: bool
 ) -> CellTypeModel:
-    """Learn from rows of `cell_features` and their indices into `classes`."""
+    """Learn from rows of `cell_features` and their indices into `classes`.
+
+    `clicked` says that nuclei were marked one by one, and not by the area that they lie in.
+    """
     # Trusted less than the rest: a model that takes brown for tumor inflates the percent positive.
     noise = np.full(COUNT, 0.8, np.float32)
     noise[_STAIN] *= 2
     # How many of each type someone clicked says nothing, unless every nucleus was looked at.
     balanced = not unmarked
     layers = fit_perceptron(rows, labels, len(classes), noise=noise, balanced=balanced, steps=400)
-    if unmarked:
+    if unmarked and clicked:
         layers.output[-1, classes.index(unmarked)] -= _OVERLOOKED
     return CellTypeModel(classes, unmarked, *layers)
 

@@ -10,6 +10,7 @@ from pathlib import Path
 import numpy as np
 import shapely
 from defusedxml import ElementTree
+from shapely.affinity import affine_transform
 
 from hemalum.errors import HemalumError
 from hemalum.formats.annotations import markup, shapes
@@ -30,7 +31,7 @@ _DAMAGE = (
 
 
 def read_annotations(
-    path: str | os.PathLike[str], *, offset: tuple[int, int] = (0, 0)
+    path: str | os.PathLike[str], *, slide: Slide | None = None
 ) -> list[Annotation]:
     """Read QuPath GeoJSON, ImageScope, ASAP or Cell Counter XML, ImageJ ROIs or CSV points.
 
@@ -40,9 +41,9 @@ def read_annotations(
     ----------
     path
         The annotation file.
-    offset
-        Where the scanned area starts in a slide that is cropped to its bounds (`Slide.offset`).
-        ASAP counts from the uncropped corner, so its coordinates are moved.
+    slide
+        The slide that they were drawn on. ASAP and ImageScope show some scanners' slides uncropped
+        or turned, and their coordinates are then moved to the slide's own.
     """
     path = Path(path)
     if path.suffix.lower() not in SUFFIXES:
@@ -50,7 +51,7 @@ def read_annotations(
     try:
         if path.stat().st_size > MAX_BYTES:
             raise HemalumError(f"{path}: larger than the limit of {MAX_BYTES >> 20} MB")
-        annotations = _read(path, offset)
+        annotations = _read(path, slide)
     except HemalumError:
         raise
     except OSError as error:
@@ -73,7 +74,7 @@ def read_annotations(
 
 def annotations_on(slide: Slide, path: str | os.PathLike[str]) -> list[Annotation]:
     """A slide's annotations in its own pixels. It is an error if they all miss the image."""
-    annotations = read_annotations(path, offset=slide.offset)
+    annotations = read_annotations(path, slide=slide)
     if annotations:
         require_overlap([a.geometry for a in annotations], slide, f"{path}: the annotations")
     return annotations
@@ -96,7 +97,7 @@ def class_key(name: str) -> str:
     return key.rstrip(".").replace("tumour", "tumor")
 
 
-def _read(path: Path, offset: tuple[int, int]) -> list[Annotation]:
+def _read(path: Path, slide: Slide | None) -> list[Annotation]:
     suffix = path.suffix.lower()
     if suffix in (".csv", ".tsv"):
         return _read_points(path)
@@ -110,15 +111,20 @@ def _read(path: Path, offset: tuple[int, int]) -> list[Annotation]:
     root = ElementTree.fromstring(data.lstrip())
     match root.tag:
         case "Annotations":
-            return markup.read_imagescope(root)
+            drawn = markup.read_imagescope(root)
+            if slide and slide.format == "leica":  # ImageScope shows these a quarter turn round
+                return _moved(drawn, [0, 1, -1, 0, 0, slide.height])
+            return drawn
         case "CellCounter_Marker_File":
             return markup.read_cell_counter(root)
         case "ASAP_Annotations":
-            return [
-                a._replace(geometry=shapely.transform(a.geometry, lambda xy: xy - offset))
-                for a in markup.read_asap(root)
-            ]
+            left, top = slide.offset if slide else (0, 0)
+            return _moved(markup.read_asap(root), [1, 0, 0, 1, -left, -top])
     raise ValueError(f"<{root.tag}> is not the XML of ImageScope, ASAP or Cell Counter")
+
+
+def _moved(annotations: list[Annotation], matrix: list[float]) -> list[Annotation]:
+    return [a._replace(geometry=affine_transform(a.geometry, matrix)) for a in annotations]
 
 
 def _read_points(path: Path) -> list[Annotation]:

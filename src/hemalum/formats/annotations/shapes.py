@@ -10,6 +10,7 @@ from shapely import Geometry
 from hemalum.arrays import Array
 
 UNCLASSIFIED = "Unclassified"  # how a missing class is shown and asked for
+FRAME = "Region*"  # QuPath's class for a field in which everything is labeled
 MAX_COORDINATE = 1e9
 ELLIPSE_VERTICES = 180  # the area is then right to 0.02%
 
@@ -31,6 +32,10 @@ class Annotation(NamedTuple):
     def ignored(self) -> bool:
         """Whether its class ends in `*`, as QuPath's `Ignore*` does."""
         return self.class_name.endswith("*")
+
+    @property
+    def is_frame(self) -> bool:
+        return self.class_name.casefold() == FRAME.casefold() and self.dimensions == 2
 
 
 def coordinates(values: Any) -> Array:

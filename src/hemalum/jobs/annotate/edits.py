@@ -14,7 +14,8 @@ from shapely import Geometry
 
 from hemalum.formats.annotations import Annotation, shapes
 from hemalum.formats.annotations.read import class_key
-from hemalum.formats.marks import FRAME, Mark
+from hemalum.formats.annotations.shapes import FRAME
+from hemalum.formats.marks import Mark
 from hemalum.jobs.annotate.labels import (
     Cluster,
     Coordinate,

@@ -38,7 +38,7 @@ class Sheet:
     def __init__(self, writer: DatasetWriter, place: Place, slide: Slide) -> None:
         self._writer, self._place = writer, place
         self._image = shapely.box(0, 0, slide.width, slide.height)
-        self._offset = slide.offset
+        self._slide = slide
         self._copy = not slide.is_slide and len(slide.files) == 1
         self._lock = threading.Lock()
         self._past: deque[Labels] = deque(maxlen=UNDO_STEPS)
@@ -83,7 +83,7 @@ class Sheet:
         if now == self._stamps:
             return
         shapes, points = (
-            read_marks(path, self._offset) if (path := files[part]) else [] for part in MARKED
+            read_marks(path, self._slide) if (path := files[part]) else [] for part in MARKED
         )
         colors = read_colors(self._writer.colors_of(self._place))
         self._labels = Labels(tuple(shapes), _single(points), colors)

@@ -11,7 +11,7 @@ from hemalum.formats.annotations import Annotation
 from hemalum.formats.annotations.read import class_key
 from hemalum.formats.datasets import Sample
 from hemalum.formats.masks import class_name
-from hemalum.jobs.learning.class_truth import OTHER, ClassMask
+from hemalum.jobs.learning.class_truth import OTHER, ClassMask, mask_names
 from hemalum.jobs.learning.finder import centers
 from hemalum.jobs.learning.nucleus_truth import NucleusTruth, names_nuclei
 from hemalum.metrics.points import MATCH_RADIUS, match_points
@@ -36,10 +36,10 @@ class CellTruth(NucleusTruth):
     def __init__(self, sample: Sample, slide: Slide, classes: dict[int, str]) -> None:
         super().__init__(replace(sample, mask=None), slide)
         alone = sample.mask if sample.labels == [sample.mask] else None
-        self._mask = ClassMask(alone, slide, classes) if alone else None
-        self._names = {0: OTHER} | classes
+        self.mask = ClassMask(alone, slide, classes) if alone else None
+        self._names = {0: OTHER} | mask_names(classes)
         #: The name of a mask's class 0.
-        self.rest = self._names[0] if self._mask else ""
+        self.rest = self._names[0] if self.mask else ""
         single = self.points + self.outlines
         if single or any(shape.class_name for shape in self.regions):
             # Beside other marks, an outline with no class is only a frame.
@@ -49,8 +49,8 @@ class CellTruth(NucleusTruth):
 
     def places(self) -> list[list[shapely.Geometry]]:
         """Where each class is."""
-        if self._mask:
-            chunks = (boxes for n, boxes in self._mask.places.items() if n != UNLABELED)
+        if self.mask:
+            chunks = (boxes for n, boxes in self.mask.places.items() if n != UNLABELED)
             return [[footprint(box) for box in boxes] for boxes in chunks]
         by_class: dict[str, list[shapely.Geometry]] = {}
         for shape in self.points + self.outlines + self.regions:
@@ -60,8 +60,8 @@ class CellTruth(NucleusTruth):
     def types(self, nuclei: Nuclei, mpp: float) -> Types:
         """A nucleus takes the type of its point, or else of the smallest outline it lies in."""
         xy = centers(nuclei)
-        if self._mask:
-            numbers = self._mask.plane.at(*xy.T)
+        if self.mask:
+            numbers = self.mask.plane.at(*xy.T)
             seen = numbers != UNLABELED
             names = np.array([class_name(n, self._names) for n in numbers.tolist()], object)
             return Types(np.where(seen, names, ""), seen)

@@ -1,7 +1,7 @@
 """A dataset's classes of pixels, from masks, outlines or scribbles."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import cv2
@@ -18,9 +18,45 @@ from hemalum.formats.masks import open_mask
 from hemalum.jobs.region_map import View
 from hemalum.regions.planes import UNLABELED
 from hemalum.regions.shapes import boxes_meeting, footprint, paint
+from hemalum.slides.reader import Slide
 from hemalum.slides.tiles import grid
 
 OTHER = "Other"
+NUMBERING = (
+    f"in a mask, {UNLABELED} is unlabeled; if white is a class, name it in a classes.csv with the "
+    f"two lines id,name and {UNLABELED},Tumor"
+)
+
+
+class ClassMask:
+    """A mask whose numbers are classes. `classes` are those of the dataset's table."""
+
+    def __init__(self, path: Path, slide: Slide, classes: dict[int, str]) -> None:
+        self.plane = plane = open_mask(path, (slide.width, slide.height))
+        if white := _white(classes):
+            self.plane = replace(
+                plane, chunk=lambda *at: np.where(plane.chunk(*at) == white, 1, plane.chunk(*at))
+            )
+        self.places = self.plane.census()
+        if max(self.places) > UNLABELED:
+            raise HemalumError(
+                f"{path}: holds the number {max(self.places)}, but classes are 0 to "
+                f"{UNLABELED - 1}, and {UNLABELED} is unlabeled; is it a mask of objects?"
+            )
+
+
+def mask_names(classes: dict[int, str]) -> dict[int, str]:
+    """The names of the numbers in a `ClassMask`."""
+    white = _white(classes)
+    return {1 if n and white else n: name for n, name in classes.items() if white or n != UNLABELED}
+
+
+def _white(classes: dict[int, str]) -> int | None:
+    """The number of white, if a table names nothing else but black. It becomes the class 1."""
+    others = [number for number in classes if number]
+    if len(others) != 1 or class_key(classes[others[0]]).startswith(("unlabel", "ignore", "void")):
+        return None
+    return others[0] if others[0] >= UNLABELED else None
 
 
 @dataclass(frozen=True)
@@ -28,6 +64,7 @@ class Legend:
     """The numbers of a dataset's named classes."""
 
     names: dict[int, str]
+    table: dict[int, str]  # as in classes.csv
     outside: int | None  # the class of all that is not outlined, where only one class is drawn
     classed: bool  # whether any shape has a class; those without are then passed over
     points: bool  # whether points count, which they do only if nothing else is drawn
@@ -35,7 +72,7 @@ class Legend:
     def number(self, shape: Annotation) -> int | None:
         """A shape's class; 255 for one that hides what it covers, and None to pass it over."""
         if shape.ignored:
-            return UNLABELED
+            return self.outside if shape.is_frame else UNLABELED
         if (self.classed and not shape.class_name) or not (shape.dimensions or self.points):
             return None
         key = class_key(shape.class_name or UNCLASSIFIED)
@@ -57,7 +94,7 @@ def read_legend(dataset: Dataset) -> Legend:
     classed = any(name for name, _ in drawn)
     drawn = {(name or UNCLASSIFIED, size) for name, size in drawn if name or not classed}
     spellings = {class_key(name): name for name, _ in sorted(drawn, reverse=True)}
-    names = {number: name for number, name in dataset.classes.items() if number != UNLABELED}
+    names = mask_names(dataset.classes)
     new = sorted(spellings.keys() - set(map(class_key, names.values())))
     if new and any(sample.mask for sample in dataset.samples):
         raise HemalumError(
@@ -69,10 +106,10 @@ def read_legend(dataset: Dataset) -> Legend:
         raise HemalumError(f"{dataset.folder}: class numbers go from 0 to {UNLABELED - 1}")
     alone = len(spellings) == 1 and len(names.keys() - {0}) == 1
     outlined = alone and all(dimensions == 2 for _, dimensions in drawn)
-    if outlined and class_key(names.get(0, "")) not in spellings:
+    outside = 0 if outlined and class_key(names.get(0, "")) not in spellings else None
+    if outside is not None:
         names.setdefault(0, "Background" if class_key(OTHER) in spellings else OTHER)
-        return Legend(dict(sorted(names.items())), 0, classed, points)
-    return Legend(dict(sorted(names.items())), None, classed, points)
+    return Legend(dict(sorted(names.items())), dataset.classes, outside, classed, points)
 
 
 def with_class_truth(dataset: Dataset) -> Dataset:
@@ -88,29 +125,26 @@ class ClassTruth:
 
     def __init__(self, sample: Sample, view: View, legend: Legend) -> None:
         self.view, slide = view, view.slide
-        self._plane = open_mask(sample.mask, (slide.width, slide.height)) if sample.mask else None
-        self._places = self._plane.census() if self._plane else {}
-        if max(self._places, default=0) > UNLABELED:
-            raise HemalumError(
-                f"{sample.mask}: holds the number {max(self._places)}, but classes are 0 to "
-                f"{UNLABELED - 1}, and {UNLABELED} is unlabeled; is it a mask of objects?"
-            )
+        self.mask = ClassMask(sample.mask, slide, legend.table) if sample.mask else None
+        self._places = self.mask.places if self.mask else {}
         path = None if sample.mask else sample.annotations or sample.points
         drawn = _drawn(annotations_on(slide, path)) if path else []
         # Small shapes lie on top, so that a gland drawn inside the stroma's outline is a gland.
-        drawn.sort(key=lambda shape: -shape.geometry.area)
+        drawn.sort(key=lambda s: (not s.is_frame, s.ignored, -s.geometry.area))
         numbered = [(s.geometry, n) for s in drawn if (n := legend.number(s)) is not None]
         self._tree = shapely.STRtree([geometry for geometry, _ in numbered])
         self._numbers = np.array([number for _, number in numbered], int)
-        self._outside = legend.outside if path else None
+        self._rest = legend.outside if path else None
+        # Where fields are framed, nothing is known of the slide around them.
+        self._outside = None if any(shape.is_frame for shape in drawn) else self._rest
         outside = () if self._outside is None else (self._outside,)
         #: The classes in the files, though a shape may be hidden or too small to hold a pixel.
         self.numbers = sorted({*self._places, *self._numbers.tolist(), *outside} - {UNLABELED})
 
     def read(self, box: Box, downsample: float = 1.0) -> Array:
         """The class at the center of each pixel of a box of the image shrunk by `downsample`."""
-        if self._plane:
-            return self._plane.read(box, downsample).astype(np.uint8)
+        if self.mask:
+            return self.mask.plane.read(box, downsample).astype(np.uint8)
         fill = UNLABELED if self._outside is None else self._outside
         labels = np.full((box.height, box.width), fill, np.uint8)
         near = np.sort(self._tree.query(footprint(box.grown(1), downsample)))
@@ -120,7 +154,7 @@ class ClassTruth:
     def read_scribbles(self, box: Box, downsample: float) -> Array:
         """As `read`, but a stroke thinner than these pixels is not lost between their centers."""
         finer = min(4, math.ceil(downsample))
-        if finer == 1 or not self._plane:
+        if finer == 1 or not self.mask:
             return self.read(box, downsample)
         fine = self.read(Box(*(side * finer for side in box)), downsample / finer)
         lowest = cv2.erode(fine, np.ones((finer, finer), np.uint8), anchor=(0, 0))[::finer, ::finer]
@@ -133,7 +167,7 @@ class ClassTruth:
         if not tissue.ink.any():
             return 0
         labels = self.read(Box(0, 0, *tissue.ink.shape[::-1]), tissue.downsample)
-        drawn = (labels != UNLABELED) & (labels != self._outside) & (tissue.ink | tissue.mask)
+        drawn = (labels != UNLABELED) & (labels != self._rest) & (tissue.ink | tissue.mask)
         return float(tissue.ink[drawn].mean()) if drawn.any() else 0
 
     def tiles(self, size: int, downsample: float = 1.0) -> dict[int, list[Box]]:

@@ -11,8 +11,9 @@ from hemalum.formats.annotations.read import class_key
 from hemalum.formats.datasets import Sample
 from hemalum.jobs.counting.detection import Detector
 from hemalum.jobs.job import Picture, Row, Run
-from hemalum.jobs.learning.cell_truth import mark_types, true_types
-from hemalum.jobs.learning.nucleus_truth import TILE, Marks, NucleusTruth, centers, detect_around
+from hemalum.jobs.learning.cell_truth import CellTruth
+from hemalum.jobs.learning.finder import Finder, centers
+from hemalum.jobs.learning.nucleus_truth import TILE, Marks, NucleusTruth
 from hemalum.jobs.learning.verdict import Verdict, point_picture
 from hemalum.jobs.region_map import View
 from hemalum.jobs.score import Marker, positive_call
@@ -21,7 +22,7 @@ from hemalum.metrics.pixels import accuracy, class_dice, confusion, ratio
 from hemalum.metrics.points import MATCH_RADIUS, count_errors, match_points
 from hemalum.nuclei.model import NucleusModel
 from hemalum.nuclei.table import Nuclei
-from hemalum.regions.cell_types import CellTypeModel, cell_standard
+from hemalum.regions.cell_types import CellTypeModel
 from hemalum.regions.planes import UNLABELED
 from hemalum.regions.shapes import boxes_meeting, paint, rasterize
 from hemalum.slides.tiles import grid
@@ -29,10 +30,10 @@ from hemalum.slides.tiles import grid
 
 def judge_nuclei(sample: Sample, view: View, run: Run, model: NucleusModel) -> Verdict:
     truth = NucleusTruth(sample, view.slide)
+    detector = Finder(view.slide, model, Run(run.workers))
     if truth.background and not (truth.plane or truth.points):
-        _, nuclei = detect_around(view.slide, model, run, truth.stroked)
-        return _judge_strokes(truth, nuclei, view.slide.bounds())
-    detector, nuclei = detect_around(view.slide, model, run, truth.extent)
+        return _judge_strokes(truth, detector.around(truth.stroked, run), view.slide.bounds())
+    nuclei = detector.around(truth.extent, run)
     figures: Row = {}
     if truth.has_objects:
 
@@ -61,20 +62,22 @@ def judge_cell_types(
     model: CellTypeModel,
     finder: NucleusModel,
     counted: Sequence[str],
+    mask_classes: dict[int, str],
 ) -> Verdict:
     """`counted` are the types that `--within` this model would count."""
-    truth = NucleusTruth(sample, view.slide)
-    detector, nuclei = detect_around(view.slide, finder, run, truth.extent)
-    standard = cell_standard(Nuclei.concatenate(detector.sample), detector.mpp)
-    found = np.array(model.classes, object)[model.classify(nuclei, detector.mpp, standard)]
-    names, seen = true_types(truth, nuclei, detector.mpp)
+    truth = CellTruth(sample, view.slide, mask_classes)
+    detector = Finder(view.slide, finder, Run(run.workers))
+    nuclei = detector.around(truth.extent, run)
+    found = np.array(model.classes, object)[model.classify(nuclei, detector.mpp, detector.standard)]
+    names, seen = truth.types(nuclei, detector.mpp)
     known = {class_key(name): name for name in model.classes} | {"": model.unmarked}
-    for name in set(names):
-        if class_key(name) not in known and not model.unmarked:
-            raise HemalumError(f"{sample.labels[0]}: the model has no type {name!r}")
-    if set(names) - {""} and not {class_key(name) for name in names if name} & known.keys():
+    marked = set(names) - {"", truth.rest}
+    strange = sorted(name for name in set(names) if class_key(name) not in known)
+    # A model of one type takes all others for the rest, but some mark must be of its type.
+    if strange and (not model.unmarked or (marked and marked <= set(strange))):
         raise HemalumError(
-            f"{sample.labels[0]}: marks none of the types {', '.join(model.classes)}"
+            f"{sample.labels[0]}: the model has no type {strange[-1]!r}; "
+            f"it has {', '.join(model.classes)}"
         )
     true = np.array([known.get(class_key(name), model.unmarked) for name in names], object)
     judged = seen & (true != "") & bool(sample.labels)
@@ -83,7 +86,7 @@ def judge_cell_types(
     if len(truth.marks.xy) and counted:
         keys = set(map(class_key, counted))
         marks = truth.marks.select(
-            np.array([class_key(t) in keys for t in mark_types(truth.marks)])
+            np.array([class_key(t) in keys for t in truth.mark_types(*truth.marks)])
         )
     chosen = seen & np.isin(found, counted or model.classes)
     verdict = _judge_marks(sample, detector, marks, nuclei.select(chosen))
@@ -92,6 +95,7 @@ def judge_cell_types(
     for name in ("point_f1", "percent_error"):
         verdict.figures[f"{name}_all_nuclei"] = baseline.get(name)
     verdict.confusion = Counter(zip(true[judged], found[judged], strict=True))
+    verdict.mask_numbers = set(truth.mask.places if truth.mask else ())
     verdict.notes += truth.notes
     return verdict
 

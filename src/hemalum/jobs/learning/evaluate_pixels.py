@@ -70,6 +70,7 @@ def judge_pixels(
         ),
         Counter({(found_names[i], found_names[j]): int(n) for (i, j), n in np.ndenumerate(counts)}),
         region_checks(model, view) if isinstance(model, RegionModel) else [],
+        set(truth.mask.places if truth.mask else ()),
     )
 
 

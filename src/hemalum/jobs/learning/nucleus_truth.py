@@ -9,16 +9,10 @@ import numpy as np
 import shapely
 
 from hemalum.arrays import Array, Box, Mask
-from hemalum.errors import HemalumError
 from hemalum.formats.annotations import Annotation, annotations_on
 from hemalum.formats.annotations.read import class_key
 from hemalum.formats.datasets import Sample
 from hemalum.formats.masks import open_mask
-from hemalum.jobs.counting.detection import Detector
-from hemalum.jobs.job import Run
-from hemalum.nuclei.model import NucleusModel
-from hemalum.nuclei.table import Nuclei
-from hemalum.regions.cell_types import REACH
 from hemalum.regions.planes import LabelPlane
 from hemalum.regions.shapes import boxes_meeting, footprint, paint
 from hemalum.slides.reader import Slide
@@ -26,7 +20,6 @@ from hemalum.slides.tiles import grid
 from hemalum.slides.tissue import NOMINAL_MPP
 
 BACKGROUND = "background"  # the class of strokes on what is no nucleus
-FRAME = "region*"  # QuPath's class for the part of a slide in which everything was marked
 POSITIVE = ("positive", "pos", "+", "1+", "2+", "3+")
 NEGATIVE = ("negative", "neg", "-")
 MAX_FIELD_PIXELS = 25_000_000  # nobody marks every nucleus of a larger image
@@ -73,10 +66,8 @@ class NucleusTruth:
             if path
             for shape in annotations_on(slide, path)
         ]
-        self._frames = [s.geometry for s in shapes if class_key(s.class_name) == FRAME]
-        self._hidden = [
-            s.geometry for s in shapes if s.ignored and class_key(s.class_name) != FRAME
-        ]
+        self._frames = [s.geometry for s in shapes if s.is_frame]
+        self._hidden = [s.geometry for s in shapes if s.ignored and not s.is_frame]
         shapes = [shape for shape in shapes if not shape.ignored]
         self.background = [s for s in shapes if class_key(s.class_name) == BACKGROUND]
         shapes = [shape for shape in shapes if class_key(shape.class_name) != BACKGROUND]
@@ -98,7 +89,7 @@ class NucleusTruth:
         """Scribbles on nuclei. Beside strokes of background, outlines are brush strokes too."""
         if not self.background:
             return self.strokes
-        wide = [shape for shape in self.regions if _names_nuclei(shape)]
+        wide = [shape for shape in self.regions if names_nuclei(shape.class_name)]
         return self.strokes + self.outlines + wide
 
     @cached_property
@@ -160,7 +151,7 @@ class NucleusTruth:
 
     def _is_one_nucleus(self, shape: Annotation) -> bool:
         # Where points mark the nuclei, a small shape of Tumor is a dab of the brush.
-        named = not self.points or not shape.class_name or _names_nuclei(shape)
+        named = not self.points or not shape.class_name or names_nuclei(shape.class_name)
         return shape.detection or (named and shape.geometry.area * self._mpp**2 <= MAX_NUCLEUS)
 
     def _centroids(self) -> Array:
@@ -190,27 +181,11 @@ class NucleusTruth:
         return plane
 
 
-def _names_nuclei(shape: Annotation) -> bool:
-    return stain_of(shape.class_name) is not None or class_key(shape.class_name).startswith("nucle")
+def names_nuclei(name: str) -> bool:
+    """Whether a class, such as `Nucleus` or `Positive`, is one of single nuclei."""
+    return stain_of(name) is not None or class_key(name).startswith("nucle")
 
 
 def marks_of(points: list[Annotation]) -> Marks:
     xy, owner = shapely.get_coordinates([shape.geometry for shape in points], return_index=True)
     return Marks(xy, np.array([shape.class_name for shape in points], object)[owner])
-
-
-def detect_around(
-    slide: Slide, model: NucleusModel, run: Run, extent: shapely.Geometry | None
-) -> tuple[Detector, Nuclei]:
-    """The nuclei in `extent` and their neighbors, just as `hemalum nuclei` finds them."""
-    if extent is not None and extent.is_empty:
-        raise HemalumError("its annotations leave out the whole image")
-    within = None if extent is None else extent.buffer(REACH / (slide.mpp or 0.2), quad_segs=2)
-    detector = Detector(slide, model, run, within=within)
-    if len(grid(slide.bounds(detector.survey.downsample), 4096)) == 1:
-        _ = detector.sample  # most of a small image, and then not found twice
-    return detector, Nuclei.concatenate([batch.nuclei for batch in detector.batches()])
-
-
-def centers(nuclei: Nuclei) -> Array:
-    return np.column_stack([nuclei.x, nuclei.y])

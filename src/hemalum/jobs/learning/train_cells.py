@@ -10,16 +10,14 @@ from hemalum.arrays import Array
 from hemalum.formats.annotations.read import class_key
 from hemalum.formats.datasets import Dataset, Sample
 from hemalum.jobs.job import Run
-from hemalum.jobs.learning.cell_truth import true_types
-from hemalum.jobs.learning.class_truth import OTHER
-from hemalum.jobs.learning.nucleus_truth import NucleusTruth, detect_around
+from hemalum.jobs.learning.cell_truth import CellTruth
+from hemalum.jobs.learning.class_truth import NUMBERING, OTHER
+from hemalum.jobs.learning.finder import Finder
 from hemalum.jobs.learning.samples import TooLittle, spread
 from hemalum.jobs.nuclei import DEFAULT_MODEL, nucleus_model
 from hemalum.jobs.region_map import View
-from hemalum.nuclei.table import Nuclei
-from hemalum.regions.cell_types import CellTypeModel, cell_features, cell_standard, fit_cell_types
+from hemalum.regions.cell_types import CellTypeModel, cell_features, fit_cell_types
 from hemalum.regions.shapes import boxes_meeting, footprint
-from hemalum.slides.tissue import NOMINAL_MPP
 
 FIELD = 500  # µm
 FIELDS = 64  # of a whole dataset, though every image gives a few
@@ -28,6 +26,8 @@ FIELDS = 64  # of a whole dataset, though every image gives a few
 class Lesson(NamedTuple):
     features: Array
     types: Array  # empty for an unmarked nucleus
+    rest: str  # the name of a mask's class 0
+    clicked: bool
 
 
 class CellTrainer:
@@ -36,24 +36,30 @@ class CellTrainer:
         self.notes: list[str] = []
 
     def study(self, sample: Sample, view: View, run: Run) -> Lesson:
-        truth = NucleusTruth(sample, view.slide)
-        extent = self._share_of(truth, view.mpp or NOMINAL_MPP)
-        detector, nuclei = detect_around(view.slide, self._nuclei, run, extent)
-        standard = cell_standard(Nuclei.concatenate(detector.sample), detector.mpp)
-        names, seen = true_types(truth, nuclei, detector.mpp)
+        truth = CellTruth(sample, view.slide, self._dataset.classes)
+        view.finder = finder = view.finder or Finder(view.slide, self._nuclei, Run(run.workers))
+        extent = self._share_of(truth, finder)
+        nuclei = finder.around(extent, run)
+        names, seen = truth.types(nuclei, finder.mpp)
         if extent is not None:
             seen &= shapely.intersects_xy(extent, nuclei.x, nuclei.y)
         self.notes += truth.notes
-        return Lesson(cell_features(nuclei, detector.mpp, standard)[seen], names[seen])
+        features = cell_features(nuclei, finder.mpp, finder.standard)
+        return Lesson(features[seen], names[seen], truth.rest, len(truth.marks.xy) > 0)
 
     def fit(self, lessons: Sequence[Lesson], every: Sequence[Lesson]) -> CellTypeModel:
         found = sorted({name for lesson in every for name in lesson.types if name})
         names = {class_key(name): name for name in found}
         if not names:
             raise TooLittle(f"{self._dataset.folder}: no mark lies on a nucleus that was found")
+        unmarked = next((each.rest for each in every if each.rest in found), "")
         # With one type marked, the rest are of another. With several, the rest are unknown.
-        unmarked = "" if len(names) > 1 else "Unmarked" if class_key(OTHER) in names else OTHER
-        names |= {"": unmarked} if unmarked else {}
+        if len(names) == 1 and not unmarked:
+            unmarked = names[""] = "Unmarked" if class_key(OTHER) in names else OTHER
+        if len(names) == 1:
+            raise TooLittle(
+                f"{self._dataset.folder}: every nucleus is of the type {unmarked!r} ({NUMBERING})"
+            )
         index = {key: number for number, key in enumerate(names)}
         types = np.concatenate([lesson.types for lesson in lessons])
         labels = np.array([index.get(class_key(name), -1) for name in types], int)
@@ -61,18 +67,18 @@ class CellTrainer:
             if index[key] not in labels:
                 raise TooLittle(f"{self._dataset.folder}: no nucleus is of the type {name!r}")
         rows = np.concatenate([lesson.features for lesson in lessons])[labels >= 0]
-        return fit_cell_types(rows, labels[labels >= 0], tuple(names.values()), unmarked=unmarked)
+        classes, clicked = tuple(names.values()), any(each.clicked for each in lessons)
+        return fit_cell_types(
+            rows, labels[labels >= 0], classes, unmarked=unmarked, clicked=clicked
+        )
 
-    def _share_of(self, truth: NucleusTruth, mpp: float) -> shapely.Geometry | None:
+    def _share_of(self, truth: CellTruth, finder: Finder) -> shapely.Geometry | None:
         """The truth's extent, cut down on a large slide to some fields of each class."""
-        squares = truth.tiles(round(FIELD / mpp))
+        squares = list(filter(finder.survey.wants, truth.tiles(round(FIELD / finder.mpp))))
         count = max(4, FIELDS // len(self._dataset.samples))
         if len(squares) <= count:
             return truth.extent
-        by_class: dict[str, list[shapely.Geometry]] = {}
-        for shape in truth.points + truth.outlines + truth.regions:
-            by_class.setdefault(shape.class_name, []).append(shape.geometry)
-        hits = [squares, *(boxes_meeting(squares, shapes) for shapes in by_class.values())]
+        hits = [squares, *(boxes_meeting(squares, shapes) for shapes in truth.places())]
         chosen = [box for near in hits for box in spread(near, -(-count // len(hits)))]
         fields = shapely.union_all([footprint(box) for box in chosen])
         return fields if truth.extent is None else fields & truth.extent

@@ -13,7 +13,7 @@ from hemalum.color.segmentation import ComponentModel
 from hemalum.formats.datasets import Dataset, Sample
 from hemalum.formats.masks import class_name
 from hemalum.jobs.job import Run
-from hemalum.jobs.learning.class_truth import ClassTruth, Legend, read_legend
+from hemalum.jobs.learning.class_truth import NUMBERING, ClassTruth, Legend, read_legend
 from hemalum.jobs.learning.samples import TooLittle, spread, tile_side
 from hemalum.jobs.region_map import ALIGN, View
 from hemalum.regions import context, dictionary
@@ -204,6 +204,6 @@ def _classes(
         found = f"only {next(iter(names.values()))!r} has" if names else "none has"
         raise TooLittle(
             f"{dataset.folder}: two or more classes are needed, but {found} any pixels "
-            f"(in a mask, {UNLABELED} is unlabeled, so number the classes 0, 1 and so on)"
+            f"({NUMBERING})"
         )
     return names

@@ -25,6 +25,7 @@ class Verdict:
     pictures: list[Picture] = field(default_factory=list)
     confusion: Counter[tuple[str, str]] = field(default_factory=Counter)  # by true and found class
     notes: list[str] = field(default_factory=list)
+    mask_numbers: set[int] = field(default_factory=set)  # of a mask of classes
 
 
 def point_picture(slide: Slide, truth: Array, nuclei: Nuclei, pairs: Sequence[Array]) -> Picture:

@@ -1,0 +1,40 @@
+"""The nuclei in the labeled part of an image, just as `hemalum nuclei` finds them."""
+
+import numpy as np
+import shapely
+
+from hemalum.arrays import Array
+from hemalum.errors import HemalumError
+from hemalum.jobs.counting.detection import TILE, Detector
+from hemalum.jobs.job import Run
+from hemalum.nuclei.table import Nuclei
+from hemalum.regions.cell_types import REACH, cell_standard
+from hemalum.regions.shapes import boxes_meeting, footprint
+from hemalum.slides.tiles import grid
+
+
+class Finder(Detector):
+    """Keeps the tiles that it has run, so that training again after an edit runs none twice."""
+
+    @property
+    def standard(self) -> Array:
+        return cell_standard(Nuclei.concatenate(self.sample), self.mpp)
+
+    def around(self, extent: shapely.Geometry | None, run: Run) -> Nuclei:
+        """The nuclei in `extent`, or in the whole image, and their neighbors."""
+        if extent is not None and extent.is_empty:
+            raise HemalumError("its annotations leave out the whole image")
+        survey, downsample = self.survey, self.survey.downsample
+        area = footprint(survey.slide.bounds()) if extent is None else extent
+        area = area.buffer(REACH / self.mpp, quad_segs=2)
+        tiles = boxes_meeting(grid(survey.slide.bounds(downsample), TILE), [area], downsample)
+        tiles = [box for box in tiles if survey.wants(box, downsample)]
+        new = [box for box in tiles if box not in self._sampled]
+        self._sampled.update(zip(new, run.map(self.see, new), strict=True))
+        seen = (self._sampled[box] for box in tiles)
+        nuclei = Nuclei.concatenate([found.select(owned) for found, owned in seen])
+        return nuclei.select(shapely.intersects_xy(area, nuclei.x, nuclei.y))
+
+
+def centers(nuclei: Nuclei) -> Array:
+    return np.column_stack([nuclei.x, nuclei.y])
