@@ -121,6 +121,9 @@ def panning(page: Page, x: float, radius: float) -> str:
 
 
 def measure(page: Page, side: int) -> Iterator[tuple[str, str, str]]:
+    def stroke(number: int) -> None:
+        drag(page, (x + 120 * number, x), (x + 120 * number, x + 600))
+
     expect(page.get_by_text("Results of score")).to_be_visible(timeout=PATIENCE)
     x = side / 2
     for shown in ("with a million nuclei", "with none"):
@@ -135,17 +138,25 @@ def measure(page: Page, side: int) -> Iterator[tuple[str, str, str]]:
             drag(page, (x - 900, y + step), (x - 100, y + step))
     page.keyboard.press("t")
     expect(page.locator("#training .legend")).to_be_visible(timeout=PATIENCE)
-    strokes = waits(
-        page,
-        "pointerup",
-        "#training",
-        lambda n: drag(page, (x + 120 * n, x), (x + 120 * n, x + 600)),
-    )
+    strokes = waits(page, "pointerup", "#training", stroke)
     yield (
         "from one more stroke, after ten, to the new regions on a field of 1 mm",
         strokes,
         "under 2 s",
     )
+
+    page.get_by_role("tab", name="Points").click()
+    page.get_by_role("button", name="Mark the nuclei here").click()
+    expect(page.locator("#count")).to_be_visible(timeout=PATIENCE)
+    for key in "3b":
+        page.keyboard.press(key)
+    drag(page, (x - 600, x - 300), (x + 600, x - 300))
+    expect(page.locator("#saved")).to_have_text("✓ Saved", timeout=PATIENCE)
+    page.keyboard.press("t")
+    expect(page.locator("#training .legend")).to_be_visible(timeout=PATIENCE)
+    strokes = waits(page, "pointerup", "#training", stroke)
+    points = page.inner_text("#count").split()[-1]
+    yield f"from a stroke over some of {points} points to the new cell types", strokes, "under 2 s"
 
     page.get_by_role("tab", name="Examples").click()
     for number in range(1, 5):

@@ -22,6 +22,7 @@ from hemalum.jobs.annotate.sheet import Revision
 from hemalum.jobs.annotate.sight import Raster
 from hemalum.jobs.learning.class_truth import OTHER
 from hemalum.jobs.nuclei import NucleiResult
+from hemalum.jobs.score import ScoreResult
 from hemalum.jobs.within import DEFAULT_CLASS
 from hemalum.report.figures import headline, is_minor, labeled
 from hemalum.slides.reader import Slide
@@ -98,6 +99,8 @@ def scored(result: NucleiResult) -> Json:
     record = {"figures": figures, "mpp": result.mpp, "mpp_source": result.mpp_source}
     sent: Json = {"headline": headline(record), "facts": labeled(facts)}
     sent |= {"checks": result.checks, "outlines": None}
+    if isinstance(result, ScoreResult) and result.hotspot:
+        sent["hotspot"] = result.hotspot._asdict()
     if result.count <= MAX_OUTLINES:
         table = result.nuclei
         named = table["class"].str.capitalize() if "class" in table else [NUCLEUS] * result.count

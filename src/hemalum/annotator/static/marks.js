@@ -51,7 +51,7 @@ export function paintMarks(context, seen, marks, classes) {
       dashed(context, path, scale);
     } else {
       const color = classes.colorOf(mark.name);
-      context.fillStyle = css(color, 0.35);
+      context.fillStyle = css(color, 0.6 * state.opacity);
       if (area) context.fill(path, "evenodd");
       cased(context, path, css(color), 1.75 / scale);
     }

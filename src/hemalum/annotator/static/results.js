@@ -2,7 +2,7 @@
 
 import { request } from "./api.js";
 import { addDot, cased } from "./canvas.js";
-import { $, button, check, checkbox, el, fill, heading, hint, legend, refill } from "./dom.js";
+import { $, button, check, checkbox, css, el, fill, heading, hint, legend, refill } from "./dom.js";
 import { closeMeasures, Outlines } from "./nuclei.js";
 import { emit, isShown, on, show, state } from "./state.js";
 import { goTo, tileSource, view, viewer } from "./viewer.js";
@@ -14,7 +14,7 @@ const KINDS = {
   heat: ["heat", "% positive map", "K"],
   nuclei: ["detections", "Nuclei", "D"],
 };
-const HOT_SPOT = "rgb(230 0 160)";
+export const HOT_SPOT = [230, 0, 160];
 
 let runs = [];
 const layers = () => runs.flatMap((run) => run.layers);
@@ -84,11 +84,13 @@ function render() {
 
 export function paintResults(context, seen) {
   if (isShown("detections")) for (const layer of layers()) layer.outlines?.paint(context, seen);
-  for (const { hotspot } of isShown("hotspot") ? runs : []) {
-    if (!hotspot) continue;
-    const circle = addDot(new Path2D(), [hotspot.x, hotspot.y], hotspot.radius);
-    cased(context, circle, HOT_SPOT, 2.5 / seen.scale, "#fff");
-  }
+  for (const { hotspot } of runs) paintHotSpot(context, seen, hotspot);
+}
+
+export function paintHotSpot(context, { scale }, hotspot) {
+  if (!hotspot || !isShown("hotspot")) return;
+  const circle = addDot(new Path2D(), [hotspot.x, hotspot.y], hotspot.radius);
+  cased(context, circle, css(HOT_SPOT), 2.5 / scale, "#fff");
 }
 
 /** Show the measures of a nucleus at this point. Resolves to whether there is one. */

@@ -35,10 +35,10 @@ function doubt(kind) {
     return `This dataset's shapes of ${strays.join(" and ")} would teach this model too. Keep nuclei and regions in separate datasets.`;
   }
   if (kind === "nuclei" && drawn.length && !drawn.some((name) => /^background$/i.test(name))) {
-    return "Brush some Background too. Until then, every nucleus that you have not outlined is taught as background.";
+    return "Brush some Background too, unless you have outlined every nucleus: training takes the rest as background.";
   }
   if (kind === "regions" && drawn.length === 1) {
-    return `Draw a second class too. Until then, all that is not marked is taught as not ${drawn[0]}.`;
+    return `Draw a second class too, unless you have outlined all ${drawn[0]}: training takes the rest as something else.`;
   }
 }
 

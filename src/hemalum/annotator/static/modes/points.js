@@ -20,7 +20,9 @@ async function seed() {
   const { image, sheet } = state;
   const found = await finding.start(`images/${image.id}/detections`, { field: field() });
   if (!found) return;
-  if (!found.points.length) return toast("No nuclei were found here");
+  if (!found.points.length) {
+    return toast("No nuclei were found. Of a wide view only the middle is searched, so zoom in");
+  }
   const points = () => [...sheet.points.values()].filter(isPoint).length;
   const before = points();
   await sheet.edit({ tool: "seed", ...found });
@@ -63,7 +65,7 @@ export function pointsMode() {
     trainingOptions: () => [
       row(select("What the model learns", KINDS, kind, setKind)),
       kind === "cell-types" &&
-        hint("Positive and Negative count as Tumor. Give other cells their own class."),
+        hint("Positive, Negative and Nucleus count as Tumor. Give other cells their own class."),
     ],
 
     point(at, to, radius, erasing) {

@@ -5,6 +5,7 @@ import { addLine, dashed, redraw } from "../canvas.js";
 import { Classes } from "../classes.js";
 import { button, check, el, facts, heading, hint, legend, row, select } from "../dom.js";
 import { Overlay } from "../overlay.js";
+import { HOT_SPOT, paintHotSpot } from "../results.js";
 import { edit } from "../sheet.js";
 import { emit, on, state } from "../state.js";
 import { sentence } from "../status.js";
@@ -56,7 +57,7 @@ export function scoreMode(draw) {
 
   const renderResult = ({ result, kept }) => [
     el("p", { id: "score", className: "headline" }, result.headline),
-    mode.preview && legend(mode.preview.legend),
+    legend([...(mode.preview?.legend ?? []), ...(result.hotspot ? [["Hot spot", HOT_SPOT]] : [])]),
     result.checks.map(check),
     facts(result.facts),
     row(
@@ -75,6 +76,7 @@ export function scoreMode(draw) {
     paint(context, seen) {
       draw.paint(context, seen);
       if (region) dashed(context, addLine(new Path2D(), region.path), seen.scale);
+      paintHotSpot(context, seen, region?.result?.hotspot);
     },
 
     panel: () => [
@@ -88,9 +90,11 @@ export function scoreMode(draw) {
       region?.result && renderResult(region),
     ],
   };
-  on("image", () => {
+  function clear() {
     scoring.cancel();
-    region = null;
-  });
+    [region, mode.preview] = [null, null];
+  }
+  on("image", clear);
+  on("edited", () => state.mode === draw && clear()); // an Ignore* shape may have changed
   return mode;
 }
