@@ -117,6 +117,7 @@ STUDIES: dict[str, Callable[[], dict[str, float]]] = {
     "bcdata-nuclei": lambda: measure("nuclei", halves("bcdata")),
     "bcdata-cell-types": lambda: measure("cell-types", halves("bcdata")),
     "bcdata-true-types": bcdata_true_types,
+    "prostate-cell-types": lambda: measure("cell-types", halves("tmarker-prostate")),
     "glas-cell-types": partial(glas, "cell-types"),
     "bcss-cell-types": partial(bcss, "cell-types"),
 }

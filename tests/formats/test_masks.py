@@ -36,6 +36,25 @@ def test_every_form_gives_the_same_numbers(tmp_path, name, write):
         open_mask(tmp_path / name, (50, 70))
 
 
+@pytest.mark.parametrize(
+    ("indices", "colors", "numbers"),
+    [
+        ([0, 1], [(255,) * 3, (0, 0, 0)], [255, 0]),  # as an optimizer packs a mask
+        ([0, 1], [(255, 0, 0), (0, 0, 0)], [255, 0]),
+        ([0, 1, 2], [(0, 0, 0), (1, 1, 1), (255,) * 3], [0, 1, 255]),
+        ([0, 1, 2], [(0, 0, 0), (128,) * 3, (255,) * 3], [0, 1, 2]),  # grays to look at
+        ([0, 1, 2], [(255,) * 3, (200, 0, 0), (0, 0, 0)], [0, 1, 2]),  # QuPath's
+        ([0, 255], [(255 - n,) * 3 for n in range(256)], [0, 255]),  # ImageJ's
+    ],
+)
+def test_a_palette_shows_classes_or_only_packs_a_mask(tmp_path, indices, colors, numbers):
+    image = Image.fromarray(np.array([indices], np.uint8))
+    image.putpalette(np.ravel(colors).tolist())
+    image.save(tmp_path / "a.png")
+    plane = open_mask(tmp_path / "a.png", image.size)
+    assert plane.read(Box(0, 0, *image.size)).tolist() == [numbers]
+
+
 def test_masks_whose_numbers_are_unclear_are_refused(tmp_path):
     Image.fromarray(np.eye(3, dtype=np.uint8)[LABELS] * 255).save(tmp_path / "colors.png")
     Image.fromarray(LABELS).save(tmp_path / "lossy.jpg")

@@ -50,6 +50,7 @@ def test_a_polygon_with_a_hole_counts_exactly_the_centroids_inside(tmp_path):
         (("Tumor: Positive", None), (), 10_000),
         (("Tumor", "Stroma"), ("stroma",), 4_000),
         (("Tumor", None), ("Tumor", "Unclassified"), 14_000),
+        (("Tumor", "Tumor: Ignore*"), ("Tumor",), 10_000),
         (("Gland", "Region*"), ("Region*",), 4_000),
     ],
 )
@@ -82,6 +83,13 @@ def test_annotations_that_select_nothing_clear_are_errors(
 ):
     with pytest.raises(HemalumError, match=f"a.geojson.*{cause}"):
         resolve(write_geojson(tmp_path / "a.geojson", *shapes), *classes)
+
+
+def test_what_cannot_be_used_is_named(resolve, tmp_path):
+    path = write_geojson(tmp_path / "a.geojson", (LEFT, "Tumor"), (RIGHT.boundary, "Tumor"))
+    assert resolve(path).checks == ["Lines in a.geojson enclose no area, and were passed over."]
+    with pytest.raises(HemalumError, match=r"a\.qpdata: .*annotations and masks end in \.geojson"):
+        resolve(path.rename(tmp_path / "a.qpdata"))
 
 
 def test_masks(resolve, tmp_path):

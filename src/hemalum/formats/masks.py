@@ -35,6 +35,8 @@ def open_mask(path: str | os.PathLike[str], size: tuple[int, int]) -> LabelPlane
             _require_size(image.size[::-1] if turned else image.size, size)
             _require_fits(*size)
             pixels = ImageOps.exif_transpose(image)
+            if pixels.mode == "P" and _is_compression(pixels):
+                pixels = pixels.convert("RGB")
             return LabelPlane.of(whole_numbers(np.asarray(pixels)))
     except HemalumError as error:
         raise HemalumError(f"{path}: {error}") from error
@@ -107,6 +109,18 @@ def read_classes(path: Path) -> dict[int, str]:
             raise table.error(row, f"{int(number)} or {name!r} is listed twice")
         classes[int(number)] = name
     return classes
+
+
+def _is_compression(image: Image.Image) -> bool:
+    """Whether a palette only packs a plain mask, as GIF and PNG optimizers do, in any order."""
+    used = np.flatnonzero(image.histogram())
+    colors = np.resize(image.getpalette() or [0], (256, 3))[used]
+    levels, gray = colors.max(axis=1), not np.ptp(colors, axis=1).any()
+    if (levels == 255 - used).all():  # ImageJ's inverting look-up table
+        return False
+    black_is_not_0 = levels[0] > 0 and levels.min() == 0
+    unseen = ((levels > 0) & (levels < 16)).any()  # nobody picks such grays to show classes
+    return bool((gray and unseen) or (black_is_not_0 and (gray or len(used) == 2)))
 
 
 def _require_size(found: tuple[int, ...], size: tuple[int, int]) -> None:

@@ -134,7 +134,8 @@ class _Choice:
 
 
 def _is_a(name: str, wanted: str) -> bool:
-    return class_key(wanted) in (class_key(name), class_key(name.split(":")[0]))
+    base = name if name.endswith("*") else name.split(":")[0]
+    return class_key(wanted) in (class_key(name), class_key(base))
 
 
 def _outlines(drawn: list[Annotation], slide: Slide, choice: _Choice) -> Selection:
@@ -168,6 +169,8 @@ def _outlines(drawn: list[Annotation], slide: Slide, choice: _Choice) -> Selecti
     what = choice.name if chosen == [UNCLASSIFIED] else f"{' and '.join(chosen)} of {choice.name}"
     selection = Outlines(f"within {what}" + (f", less {less}" if less else ""), kept)
     selection.checks += choice.checks
+    if any(a.dimensions == 1 and (a.class_name or UNCLASSIFIED) in chosen for a in drawn):
+        selection.checks.append(f"Lines in {choice.name} enclose no area, and were passed over.")
     frame = shapely.box(0, 0, slide.width, slide.height)
     inside = shapely.area(shapely.intersection(shapes, frame)).sum() / shapely.area(shapes).sum()
     if inside < 0.75:
@@ -236,6 +239,11 @@ def _file_for(path: Path, slide: Path | None) -> Path:
 def _is_model(path: Path) -> bool:
     """A model may have any name, so look inside those that could be annotations or a mask."""
     if path.suffix.lower() not in _SUFFIXES:
+        if not zipfile.is_zipfile(path):
+            raise HemalumError(
+                f"{path}: damaged, or not a hemalum model; annotations and masks end in "
+                f"{', '.join(_SUFFIXES)}"
+            )
         return True
     try:
         with zipfile.ZipFile(path) as archive:

@@ -19,7 +19,7 @@ def read_roi_set(data: bytes, max_bytes: int) -> list[Annotation]:
         # Hidden names are the twins that macOS adds to an archive.
         entries = [(e, n) for e, n in names if n.suffix.lower() == ".roi" and n.name[0] != "."]
         if not entries:
-            raise ValueError("the archive holds no .roi file")
+            raise ValueError("the archive holds no .roi file; unpack any other annotations first")
         if sum(entry.file_size for entry, _ in entries) > max_bytes:
             raise ValueError(f"it unpacks past the limit of {max_bytes >> 20} MB")
         if any(

@@ -195,10 +195,13 @@ def _classes(
     numbers = sorted(set(legend.names).union(*(lesson.numbers for lesson in every)))
     names = {number: class_name(number, legend.names) for number in numbers}
     shown = set().union(*(lesson.numbers for lesson in lessons))
-    for number in (number for number in numbers if number not in shown):
-        source = dataset.folder / "classes.csv" if number in dataset.classes else dataset.folder
+    if missing := [number for number in numbers if number not in shown]:
+        source = dataset.folder / "classes.csv" if missing[0] in dataset.classes else dataset.folder
+        more = ", ".join(repr(names[number]) for number in missing[1:])
         raise TooLittle(
-            f"{source}: the class {names[number]!r} has no pixels in the training images"
+            f"{source}: the class {names[missing[0]]!r} has no pixels in the training images"
+            + (f", nor have {more}" if more else "")
+            + "; label some, or remove the class"
         )
     if len(names) < 2:
         found = f"only {next(iter(names.values()))!r} has" if names else "none has"
