@@ -6,6 +6,8 @@ import tifffile
 import hemalum
 from hemalum.errors import HemalumError
 from hemalum.formats.tma_map import read_tma_map
+from hemalum.jobs.pieces import TissueArray, name_pieces
+from hemalum.slides.tissue import find_tissue
 from tests import commands
 from tests.commands import ihc, rows, summary
 
@@ -54,6 +56,18 @@ def test_cores_are_named_joined_to_their_map_and_never_pooled(tmp_path):
     assert whole["percent_positive"] == whole["h_score"] == whole["hotspot_percent"] == ""
 
 
+def test_an_array_that_lies_upside_down_is_flagged_by_its_empty_place(tmp_path):
+    core = ihc(size=512).rgb
+    build_array(tmp_path / "tma.tif", dict.fromkeys(list(np.ndindex(2, 3))[1:], core), 700)
+    with hemalum.open_slide(tmp_path / "tma.tif", mpp=0.5) as slide:
+        tissue = find_tissue(slide)
+    for last, first, doubts in (("f", "", 0), ("", "a", 1)):
+        (tmp_path / "map.csv").write_text(f",1,2,3\nA,{first},b,c\nB,d,e,{last}\n")
+        checks = name_pieces(tissue, 0.5, TissueArray(read_tma_map(tmp_path / "map.csv"))).checks
+        assert len(checks) == doubts
+    assert "tissue at B3" in checks[0]
+
+
 def test_real_cores_score_as_they_do_alone(data, tmp_path):
     paths = sorted((data / "tmarker-cores/images").iterdir())
     images = [cv2.imread(str(path))[..., ::-1] for path in paths]
@@ -79,6 +93,9 @@ def test_real_cores_score_as_they_do_alone(data, tmp_path):
         "Block 7,,\n,1,2\nA,x,y\nB,z,007\n",
         ",,01,02,notes\n\n,A,x,y,torn\n \n,B,z,007,\nCut in May,,,,\n",
         "Block 7\nCore;sample\na1;x\nA-2;y\nB01;z\nB2;007\n",
+        "core,position,sample\n1,A1,x\n2,A2,y\n1,B1,z\n2,B2,007\n",
+        "Row,Column,sample\nA,1,x\nA,2,y\nB,1,z\nB,2,007\n",
+        "row,col,sample\n1,1,x\n1,2,y\n2,1,z\n2,2,007\n",
     ],
 )
 def test_forms_of_a_map(tmp_path, text):
@@ -96,7 +113,7 @@ def test_forms_of_a_map(tmp_path, text):
         ("1,2\nx,y\nz,w\n", "where row A begins"),
         ("A,x,y\nB,z,w\n", "where row A begins"),
         (",A,B\n1,x,y\n2,z,w\n", "where row A begins"),
-        ("row,column,id\n3,1,x\n", "where row A begins"),
+        ("row,column,id\n0,1,x\n", "line 2: row and column is '0 1', which is not a position"),
         ("core,id\nA1,x\nA1,y\n", "line 3: A1 is listed twice"),
         ("core,id\nfirst,x\n", "not a position"),
         ("spot,id\nA1,x\nA2,y\n", "name the column"),

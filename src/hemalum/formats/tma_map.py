@@ -5,10 +5,14 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from hemalum.errors import HemalumError
-from hemalum.formats.tables import read_grid, read_table
+from hemalum.formats.tables import Table, read_grid, read_table
 from hemalum.slides.grid import core_name
 
-POSITION_COLUMNS = ("core", "core id", "core_id", "position", "piece")
+# The columns that may hold a position, the likeliest first.
+POSITION_COLUMNS = (
+    *((name,) for name in ("core", "core id", "core_id", "position", "piece")),
+    *(("row", name) for name in ("column", "col")),
+)
 _POSITION = re.compile(r"([A-Za-z]{1,2})[ _-]?0*([1-9]\d{0,2})")
 
 
@@ -17,17 +21,21 @@ class CoreMap:
     cores: dict[str, dict[str, str]]  # each position's columns, by names such as `B3`
     shape: tuple[int, int]  # rows, columns
 
+    def leaves_empty(self, name: str) -> bool:
+        columns = self.cores.get(name)
+        return columns is None or (bool(columns) and not any(columns.values()))
+
 
 def read_tma_map(path: Path) -> CoreMap:
     """Read a map.
 
-    The file is a table with a `core` column, or a grid of names laid out as the array is, with
-    both row letters and column numbers around it or with neither.
+    The file is a table with a `core` column or with `row` and `column`, or a grid of names laid
+    out as the array is, with both row letters and column numbers around it or with neither.
     """
     cells = read_grid(path)
     words = {cell.casefold() for row in cells for cell in row}
-    column = next((name for name in POSITION_COLUMNS if name in words), None)
-    cores = _listed(path, column) if column else _laid_out(path, cells)
+    keys = [key for key in POSITION_COLUMNS if words >= set(key)]
+    cores = _listed(path, keys) if keys else _laid_out(path, cells)
     if not cores:
         raise HemalumError(f"{path}: the map has no cores")
     rows, columns = zip(*map(_place, cores), strict=True)
@@ -41,14 +49,27 @@ def _place(name: str) -> tuple[int, int]:
     return row, int(name[len(letters) :])
 
 
-def _listed(path: Path, column: str) -> dict[str, dict[str, str]]:
-    table = read_table(path, column)
+def _listed(path: Path, keys: list[tuple[str, ...]]) -> dict[str, dict[str, str]]:
+    """By the first key that holds positions; `core` may just count each patient's cores."""
+    errors = []
+    for key in keys:
+        try:
+            return _by_key(read_table(path, *key), key)
+        except HemalumError as error:
+            errors.append(error)
+    raise errors[0]
+
+
+def _by_key(table: Table, key: tuple[str, ...]) -> dict[str, dict[str, str]]:
     cores = {}
-    rows = zip(table.text(column, required=True), table.records(without=[column]), strict=True)
-    for row, (cell, columns) in enumerate(rows):
-        match = _POSITION.fullmatch(cell)
-        if not match:
-            raise table.error(row, f"{column} is {cell!r}, which is not a position such as B3")
+    cells = zip(*(table.text(column, required=True) for column in key), strict=True)
+    for row, (parts, columns) in enumerate(zip(cells, table.records(without=key), strict=True)):
+        cell = " ".join(parts)
+        if len(parts) == 2 and parts[0].isdecimal():
+            cell = core_name(int(parts[0]) - 1, 0).removesuffix("1") + parts[1]
+        if not (match := _POSITION.fullmatch(cell)):
+            given = f"{' and '.join(key)} is {' '.join(parts)!r}"
+            raise table.error(row, f"{given}, which is not a position such as B3")
         name = match[1].upper() + match[2]
         if name in cores:
             raise table.error(row, f"{name} is listed twice")

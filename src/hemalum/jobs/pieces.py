@@ -43,7 +43,15 @@ def name_pieces(tissue: Tissue, mpp: float | None, tma: TissueArray | None) -> P
         x, y = round(core.x * tissue.downsample), round(core.y * tissue.downsample)
         row.update(piece=core.name, x=x, y=y, status="ok" if core.present else "missing")
         row["map"] = tma.map.cores.get(core.name, {}) if tma.map else {}
-    return Pieces(grid.labels, rows, grid.checks)
+    checks = grid.checks
+    # Arrays are built with empty places off center, to show which way up they lie.
+    present = [core.name for core in grid.cores if core.present]
+    if tma.map and (unmapped := list(filter(tma.map.leaves_empty, present))):
+        checks += (
+            f"There is tissue at {', '.join(unmapped)}, where the map has none. If the section is "
+            "turned or mirrored, every name is wrong: check them on the overview.",
+        )
+    return Pieces(grid.labels, rows, checks)
 
 
 def _measured(labels: Array, count: int, downsample: float, mpp: float | None) -> list[Row]:
