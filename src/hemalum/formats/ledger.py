@@ -1,9 +1,11 @@
 """A results folder as a whole: its owner, its lock, and which input has which name."""
 
+import hashlib
+import os
 import shutil
 import unicodedata
 from collections import Counter, defaultdict
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
@@ -30,7 +32,8 @@ class Entry:
 
     name: str
     path: str
-    size: int | None = None  # of its file, by which it is known again after a move
+    fingerprint: str | None = None  # of its file, by which it is known again after a move
+    row: str = ""  # what tells it from other inputs of the same file
     request: str = ""  # digest of the settings last asked for
     columns: dict[str, str] = field(default_factory=dict)  # passed through from a list
     failure: str | None = None
@@ -42,49 +45,53 @@ class Ledger:
     command: str
     entries: list[Entry]
 
-    def claim(self, paths: Sequence[Path], beside: Iterable[str]) -> list[Entry]:
-        """An entry for each path: the one it had, or a new one under a name that nothing has.
+    def claim(self, inputs: Sequence[tuple[Path, str]], beside: Iterable[str]) -> list[Entry]:
+        """An entry for each input: the one it had, or a new one under a name that nothing has.
 
-        An input owns its name with the endings in `beside` too.
+        An input is a path and an `Entry.row`, since a list may name a slide once for each region.
+        It owns its name with the endings in `beside` too.
         """
         endings = ("", *beside)
-        found = stamps(paths)
-        sizes = {path: stamp[0] if stamp else None for path, stamp in found.items()}
-        known, moved = self._sort_out(sizes)
+        earlier = self._by_path({printable(path): path for path, _ in inputs})
         taken = {_folded(path.name) for path in self.folder.iterdir()} | {*TABLES, PAGE}
         taken |= {_folded(entry.name) + ending for entry in self.entries for ending in endings}
+        asked = {(printable(path), row) for path, row in inputs}
         tries: Counter[str] = Counter()
         claimed = []
-        for path in paths:
+        for path, row in inputs:
             text = printable(path)
-            # A list may name a slide once for each region.
-            earlier = known.get(text) or moved.get((Path(text).name, sizes[text]))
-            if not earlier:
+            # The same row, or else one that was edited: no other input of this run has it.
+            free = [e for e in earlier[text] if e.row == row]
+            free += [e for e in earlier[text] if (text, e.row) not in asked]
+            if free:
+                earlier[text].remove(entry := free[0])
+            else:
                 name = stem = _stem(path)
                 while any(_folded(name) + ending in taken for ending in endings):
                     tries[stem] += 1
                     name = f"{stem}-{tries[stem] + 1}"
                 taken |= {_folded(name) + ending for ending in endings}
-                earlier = [Entry(name, text)]
-                self.entries += earlier
-            entry = earlier.pop(0)
-            entry.path, entry.size = text, sizes[text] or entry.size
+                self.entries.append(entry := Entry(name, text))
+            entry.path, entry.row = text, row
+            entry.fingerprint = entry.fingerprint or _fingerprint(path)
             claimed.append(entry)
         return claimed
 
-    def _sort_out(
-        self, asked: Collection[str]
-    ) -> tuple[dict[str, list[Entry]], dict[tuple[str, int | None], list[Entry]]]:
-        """Entries by path, and those whose file is gone by its name and size. Typos are dropped."""
-        gone = {entry.path for entry in self.entries if entry.path not in asked}
-        gone = {path for path, stamp in stamps(gone).items() if stamp is None}
-        self.entries = [e for e in self.entries if e.path not in gone or e.size is not None]
-        known, moved = defaultdict(list), defaultdict(list)
+    def _by_path(self, asked: dict[str, Path]) -> dict[str, list[Entry]]:
+        """Entries by path, or by the new path of a file that has moved. Typos are dropped."""
+        others = stamps({entry.path for entry in self.entries} - asked.keys())
+        gone = {path for path, stamp in others.items() if stamp is None}
+        self.entries = [e for e in self.entries if e.path not in gone or e.fingerprint]
+        found, moved = defaultdict(list), defaultdict(list)
         for entry in self.entries:
-            known[entry.path].append(entry)
             if entry.path in gone:
-                moved[Path(entry.path).name, entry.size].append(entry)
-        return known, moved
+                moved[Path(entry.path).name, entry.fingerprint].append(entry)
+            else:
+                found[entry.path].append(entry)
+        for text, path in asked.items():
+            if moved and not found[text]:
+                found[text] = moved.pop((Path(text).name, _fingerprint(path)), [])
+        return found
 
     def save(self) -> None:
         inputs = [asdict(entry) for entry in self.entries]
@@ -145,6 +152,20 @@ def _sweep(ledger: Ledger) -> None:
     for name in (".", STATE, *(entry.name for entry in ledger.entries)):
         for partial in (ledger.folder / name).glob(f"{PARTIAL}*"):
             partial.unlink()
+
+
+def _fingerprint(path: Path) -> str | None:
+    """A digest of a file's size and a few parts. Cameras give many files one name and size."""
+    try:
+        with path.open("rb") as file:
+            size = file.seek(0, os.SEEK_END)
+            digest = hashlib.sha256(str(size).encode())
+            for eighth in range(8):
+                file.seek(size * eighth // 8)
+                digest.update(file.read(8192))
+    except (OSError, ValueError):
+        return None
+    return digest.hexdigest()
 
 
 def _stem(path: Path) -> str:

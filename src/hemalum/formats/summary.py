@@ -1,6 +1,6 @@
 """The tables of a results folder, made from its inputs' records."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Collection, Sequence
 from pathlib import Path
 from typing import Any
@@ -32,14 +32,17 @@ def read_results(ledger: Ledger) -> list[Record]:
 
 def _flag_odd_ones(records: Sequence[Record]) -> None:
     """Say where a row cannot be compared with most others, as after a rerun of only some inputs."""
+    odd = defaultdict(list)
     for key in ("model", "positive_cut", "grade_cuts", "method", "target", "selected_classes"):
         values = [record["settings"].get(key, record.get(key)) for record in records]
         # A model is the same under any file name, and a class in any letter case.
         kinds = [str(v["sha256"] if isinstance(v, dict) else v).casefold() for v in values]
         for usual, _ in Counter(kinds).most_common(1):
-            for record in (r for r, kind in zip(records, kinds, strict=True) if kind != usual):
-                note = f"It differs from most rows here in its {key.replace('_', ' ')}."
-                record["message"] = f"{record['message']} {note}".lstrip()
+            for index in (n for n, kind in enumerate(kinds) if kind != usual):
+                odd[index].append(key.replace("_", " "))
+    for index, keys in odd.items():
+        note = f"It differs from most rows here in its {' and '.join(keys)}."
+        records[index]["message"] = f"{records[index]['message']} {note}".lstrip()
 
 
 def write_summary(folder: Path, records: Sequence[Record], columns: Sequence[str]) -> None:

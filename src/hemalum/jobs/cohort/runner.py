@@ -58,7 +58,8 @@ def run_cohort(
     with ExitStack() as stack:
         client = stack.enter_context(connect(scheduler)) if scheduler else None
         ledger = stack.enter_context(hold(output, job.command))
-        claimed = ledger.claim([item.path for item in inputs], job.beside)
+        rows = [(item.path, ascii((item.mpp, item.within, item.columns))) for item in inputs]
+        claimed = ledger.claim(rows, job.beside)
         entries = {entry.name: entry for entry in claimed}
         settings = job.settings()
         orders = [_order(settings, *pair, output) for pair in zip(inputs, claimed, strict=True)]
