@@ -1,3 +1,7 @@
+import os
+
+from hemalum.formats.ledger import hold
+from hemalum.formats.results import to_json
 from hemalum.slides.discovery import find_slides
 from hemalum.slides.reader import open_slide
 from tests.slides.files import picture, write_dicom, write_mirax
@@ -19,8 +23,35 @@ def test_only_images_are_found_in_natural_order(tmp_path):
         (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
         (tmp_path / name).touch()
     (tmp_path / "x.vms").write_text("[Slide]\r\nImageFile=x_0.jpg\r\nMacroImage=x_macro.jpg\r\n")
+    (tmp_path / "old/result.json").write_bytes(to_json({"format": 1}))
+    (tmp_path / "sub/result.json").write_text('{"by": "another program"}')
     (tmp_path / "sub/loop").symlink_to(tmp_path)
     assert names(tmp_path) == wanted
+
+
+def test_slides_are_still_found_after_results_were_written_among_them(tmp_path):
+    (tmp_path / "é").mkdir()
+    (slide := tmp_path / "é/a.png").touch()
+    with hold(slide.parent, "segment") as ledger:
+        ledger.claim([(slide, "")], ())
+        ledger.save()
+    assert find_slides(tmp_path) == [slide]
+
+
+def test_a_folder_that_may_not_be_opened_is_listed_and_stops_nothing(tmp_path, monkeypatch):
+    for name in ("lost+found", "private"):
+        (tmp_path / name).mkdir(mode=0)
+    (tmp_path / "NOTES").touch(mode=0)
+    (tmp_path / "a.png").touch()
+    tmp_path.chmod(0o755)
+    monkeypatch.chdir(tmp_path)
+    user = os.geteuid()
+    os.seteuid(user or 65534)  # root may open anything
+    try:
+        found = find_slides(".")
+    finally:
+        os.seteuid(user)
+    assert [path.name for path in found] == ["a.png", "private"]
 
 
 def test_a_dicom_series_is_one_slide(tmp_path):

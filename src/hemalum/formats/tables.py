@@ -59,9 +59,9 @@ class Table:
         return cells
 
     def numbers(self, column: str) -> list[float | None]:
-        """A column's numbers, with a decimal point or comma; None where a cell is empty."""
+        """A column's numbers, with a decimal point or comma; None where a cell is blank."""
         cells = enumerate(self.text(column))
-        return [self._number(row, column, cell) if cell else None for row, cell in cells]
+        return [None if is_blank(cell) else self._number(row, column, cell) for row, cell in cells]
 
     def required_numbers(self, column: str) -> list[float]:
         """As `numbers`, for a column that may have no empty cell."""
@@ -96,6 +96,11 @@ class Table:
                     f"write {cell}0 or {cell.replace(mark, '')}",
                 )
         return value
+
+
+def is_blank(cell: str) -> bool:
+    """Whether a cell is empty, or says so as R, pandas and people do."""
+    return cell.casefold() in ("", "na", "n/a", "nan")
 
 
 def read_table(path: str | os.PathLike[str], *required: str) -> Table:

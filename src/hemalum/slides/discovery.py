@@ -1,8 +1,10 @@
 """Which files in a folder are slides, and which files make up one slide."""
 
+import json
 import os
 import re
 import struct
+from contextlib import suppress
 from pathlib import Path
 
 _PHOTOS = (".png", ".jpg", ".jpeg", ".jfif", ".bmp", ".webp", ".jp2")
@@ -16,7 +18,7 @@ UNREADABLE_SUFFIXES = frozenset(
 
 # What scanners save beside a slide. Its label can show a patient's name.
 _SIDECAR = re.compile(r"(.+?)[ ._-]+(?:label|macro|overview|preview|thumb(?:nail)?)", re.I)
-_SYSTEM_FOLDERS = ("__MACOSX", "@eaDir", "$RECYCLE.BIN", "System Volume Information")
+_SYSTEM_FOLDERS = ("__MACOSX", "@eaDir", "$RECYCLE.BIN", "System Volume Information", "lost+found")
 _DICOM_HEADER_BYTES = 1 << 18
 # The tag (0020,000E) in explicit little-endian form, as whole-slide DICOM always has it.
 _SERIES_UID_TAG = b"\x20\x00\x0e\x00UI"
@@ -27,14 +29,18 @@ def find_slides(folder: Path) -> list[Path]:
     """Every image and slide under `folder`, in natural order, one path for each.
 
     Hidden files, notes and the results of earlier runs are passed over. A DICOM series is named by
-    its largest file, and a MIRAX slide by its `.mrxs` file, also when its data folder is given.
+    its largest file, and a MIRAX slide by its `.mrxs` file, also when its data folder is given. A
+    folder that may not be opened is listed itself, so that it fails in plain sight.
     """
     folder = Path(folder)
+    if not folder.is_dir():
+        return []
     if (index := _mirax_index(folder)) is not None:
         return [index]
     slides: list[Path] = []
     seen = set()
-    for root, folders, names in os.walk(folder, followlinks=True):
+    walk = os.walk(folder, onerror=lambda e: slides.append(Path(e.filename)), followlinks=True)
+    for root, folders, names in walk:
         here = Path(root)
         if here.resolve() in seen:
             folders.clear()
@@ -83,13 +89,33 @@ def _is_hidden(name: str) -> bool:
 def _may_hold_slides(folder: Path) -> bool:
     if _is_hidden(folder.name) or folder.name in _SYSTEM_FOLDERS:
         return False
-    is_result = (folder / "result.json").exists() or (folder / ".hemalum").exists()
-    return not is_result and _mirax_index(folder) is None
+    return not _is_result(folder) and _mirax_index(folder) is None
+
+
+def _is_result(folder: Path) -> bool:
+    """Whether hemalum made the folder, and did not just put results among a user's slides."""
+    if _head(folder / "result.json", 64).startswith(b'{\n  "format": '):
+        return True
+    own_input = json.dumps(f"{folder.resolve()}{os.sep}", ensure_ascii=False)[:-1]
+    ledger = _head(folder / ".hemalum/ledger.json", -1)
+    return (
+        os.access(folder / ".hemalum", os.F_OK)
+        and b'"path": ' + os.fsencode(own_input) not in ledger
+    )
+
+
+def _head(path: Path, size: int) -> bytes:
+    """The first bytes of a file; none if there is no file that may be read."""
+    with suppress(OSError):
+        if path.is_file():  # opening a pipe would wait forever
+            with path.open("rb") as file:
+                return file.read(size)
+    return b""
 
 
 def _mirax_index(folder: Path) -> Path | None:
     """The `.mrxs` file whose data this folder holds."""
-    if not (folder / "Slidedat.ini").exists():
+    if not os.access(folder / "Slidedat.ini", os.F_OK):
         return None
     folder = folder.absolute()
     candidates = (folder.parent / f"{folder.name}{suffix}" for suffix in (".mrxs", ".MRXS"))
@@ -104,12 +130,9 @@ def _hamamatsu_parts(index: Path) -> list[Path]:
 
 def _dicom_series(path: Path) -> bytes | None:
     """The series UID of a DICOM file; None for any other file."""
-    if _is_hidden(path.name) or not path.is_file():
+    if _is_hidden(path.name) or _head(path, 132)[128:] != b"DICM":
         return None
-    with path.open("rb") as file:
-        if file.read(132)[128:] != b"DICM":
-            return None
-        header = file.read(_DICOM_HEADER_BYTES)
+    header = _head(path, _DICOM_HEADER_BYTES)
     # References to other series carry the same tag; the file's own comes right after its study's.
     for study in re.finditer(re.escape(_STUDY_UID_TAG) + b"(..)", header, re.DOTALL):
         at = study.end() + struct.unpack("<H", study[1])[0]

@@ -224,7 +224,7 @@ def _plain_errors() -> Iterator[None]:
     except (HemalumError, MemoryError):
         raise
     except PermissionError as error:
-        raise HemalumError("no permission to read the file") from error
+        raise HemalumError("no permission to read it") from error
     except Exception as error:
         cause = " ".join(str(error).split()) or type(error).__name__
         raise HemalumError(f"the file is cut off, damaged or unsupported: {cause}") from error

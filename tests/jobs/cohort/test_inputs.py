@@ -15,6 +15,7 @@ CLEAN = "path,mpp,patient\nimages/a.png,0.25,007\nimages/b c.png,,Ünal\n"
         "Path, MPP, patient\nimages/a.png, 0.25, 007\n\n,,\nimages/b c.png, , Ünal\n",
         "Ki-67 study,,\n" + CLEAN,
         CLEAN.replace("/", "\\"),
+        'path,mpp,within,patient\n"images/a.png",0.25,NA,007\n"images/b c.png",NA,NA,Ünal\n',
     ],
 )
 def test_a_list_reads_the_same_however_it_was_saved(tmp_path, text):
@@ -38,6 +39,18 @@ def test_a_bad_list_names_its_fault(tmp_path, text, cause):
     (tmp_path / "list.csv").write_text(text)
     with pytest.raises(UsageError, match=cause):
         gather_inputs([tmp_path / "list.csv"])
+
+
+def test_an_accent_finds_its_file_however_it_is_stored(tmp_path):
+    (image := tmp_path / "Mu\u0308ller.png").touch()
+    (tmp_path / "list.txt").write_text("path\nM\u00fcller.png\n", encoding="utf-8")
+    assert gather_inputs([tmp_path / "list.txt"])[0].path.samefile(image)
+
+
+def test_a_workbook_is_refused_with_advice(tmp_path):
+    (tmp_path / "list.xlsx").write_bytes(b"PK\3\4\x14\0\xe6\x9a")
+    with pytest.raises(UsageError, match="save it as 'CSV UTF-8'"):
+        gather_inputs([tmp_path / "list.xlsx"])
 
 
 def test_a_slide_named_twice_is_one_input_unless_its_rows_differ(tmp_path, monkeypatch):

@@ -2,15 +2,17 @@
 
 import math
 import os
+import unicodedata
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from hemalum.errors import HemalumError, UsageError
-from hemalum.formats.tables import read_table
+from hemalum.formats.tables import is_blank, read_table
 from hemalum.slides.discovery import find_slides
 
-LIST_SUFFIXES = (".csv", ".tsv")
+# A workbook is taken for a list too, so that it is refused with the advice to save it as CSV.
+LIST_SUFFIXES = (".csv", ".tsv", ".txt", ".xlsx", ".xls", ".ods")
 
 
 @dataclass(frozen=True)
@@ -78,7 +80,7 @@ def _listed(defaults: Input) -> Iterator[Input]:
         raise UsageError(f"{defaults.path}: the list has no rows")
     columns = table.records(without=("path", "mpp", "within"))
     for path, size, within, extra in zip(paths, sizes, table.text("within"), columns, strict=True):
-        region = str(_beside(defaults.path, within)) if within else defaults.within
+        region = defaults.within if is_blank(within) else str(_beside(defaults.path, within))
         yield from _expanded(
             Input(_beside(defaults.path, path), size or defaults.mpp, region, extra)
         )
@@ -86,4 +88,8 @@ def _listed(defaults: Input) -> Iterator[Input]:
 
 def _beside(table: Path, cell: str) -> Path:
     # Lists typed on Windows separate folders with backslashes.
-    return absolute(table.parent / os.path.expanduser(cell.replace("\\", "/")))  # noqa: PTH111
+    typed = os.path.expanduser(cell.replace("\\", "/"))  # noqa: PTH111
+    # Files that came from a Mac store an accent apart from its letter, and keyboards do not.
+    spellings = (typed, *(unicodedata.normalize(form, typed) for form in ("NFC", "NFD")))
+    paths = [table.parent / spelling for spelling in spellings]
+    return absolute(next(filter(os.path.exists, paths), paths[0]))
