@@ -39,3 +39,13 @@ def test_real_sets(data, name, expected):
     for row in rows(data / name / "index.csv"):
         path = next((data / name / "images").glob(row["id"] + ".*"))
         assert staining(path, float(row["mpp"])) == expected, row["id"]
+
+
+@pytest.mark.parametrize("lamp", [(1, 0.9, 0.97), (1, 0.85, 1)])
+def test_a_pink_lamp_is_not_eosin(lamp):
+    def photograph(scene):
+        noise = np.random.default_rng(0).normal(0, 6, scene.rgb.shape)
+        return (scene.rgb * np.array(lamp) + noise).clip(0, 255).astype(np.uint8)
+
+    assert staining(photograph(ihc(size=256, sheet=True)), 0.5) == "H-DAB"
+    assert staining(photograph(he(size=256, sheet=True)), 0.5) == "H&E"

@@ -13,6 +13,7 @@ from hemalum.color.stains import DAB, HEMATOXYLIN, is_green_ink
 Staining = Literal["H&E", "H-DAB", "unclear"]
 
 MIN_PIXELS = 20
+IN_PLANE = 0.03  # of a density; see `recognize_staining`
 
 
 def stained_density(patches: Sequence[Patch], glass: Color, mpp: float) -> Array:
@@ -22,7 +23,11 @@ def stained_density(patches: Sequence[Patch], glass: Color, mpp: float) -> Array
     for rgb, tissue in patches:
         pick = np.s_[step // 2 :: step, step // 2 :: step]
         parts.append(optical_density(cv2.blur(rgb, (step, step))[pick][tissue[pick]], glass))
-    density = np.concatenate(parts)
+    return with_clear_hue(np.concatenate(parts))
+
+
+def with_clear_hue(density: Array) -> Array:
+    """The rows of N x 3 densities that are stain, and show its hue."""
     darkest = np.maximum(np.maximum(density[:, 0], density[:, 1]), density[:, 2])
     # Pale pixels have no reliable hue, and black ones have run out of range.
     return density[(darkest > 0.08) & (darkest < 1.2) & ~is_green_ink(*density.T)]
@@ -46,15 +51,24 @@ def recognize_staining(stained: Array) -> Staining:
     """
     if len(stained) < MIN_PIXELS:
         return "unclear"
-    normal = np.cross(DAB, HEMATOXYLIN)
-    pinkness = stained @ (normal / normal[1]) / np.linalg.norm(stained, axis=1)
-    pinkest = np.percentile(pinkness, 90)
-    if pinkest < 0.03:
-        return "H-DAB"
-    red, green, blue = stained.T
+    pinkest = np.percentile(_pinkness(stained), 90)
     # A purple counterstain leaves the plane a little. Brown beside it shows what it is.
-    brown = (blue > 0.2) & (blue > 1.1 * green) & (green > red) & (red > 0.25 * blue)
-    if pinkest < 0.15 and np.mean(brown & (pinkness < 0.03)) > 0.01:
+    if pinkest < IN_PLANE or shows_dab(stained):
         return "H-DAB"
     # With no brown, only eosin's own hue, which takes out hardly any red, tells the two apart.
+    red, green, _ = stained.T
     return "H&E" if pinkest > 0.2 or np.mean(red < 0.6 * green) > 0.05 else "unclear"
+
+
+def shows_dab(stained: Array) -> bool:
+    """Whether `stained_density` holds plain brown, and nothing as pink as eosin."""
+    if len(stained) < MIN_PIXELS:
+        return False
+    (red, green, blue), pinkness = stained.T, _pinkness(stained)
+    brown = (blue > 0.2) & (blue > 1.1 * green) & (green > red) & (red > 0.25 * blue)
+    return bool(np.percentile(pinkness, 90) < 0.15 and np.mean(brown & (pinkness < IN_PLANE)) > 0.01)
+
+
+def _pinkness(stained: Array) -> Array:
+    normal = np.cross(DAB, HEMATOXYLIN)
+    return stained @ (normal / normal[1]) / np.linalg.norm(stained, axis=1)

@@ -4,7 +4,8 @@ import cv2
 import numpy as np
 
 from hemalum.arrays import RGB, Color, Mask
-from hemalum.color.density import WHITE
+from hemalum.color.density import WHITE, optical_density
+from hemalum.color.staining import shows_dab, with_clear_hue
 from hemalum.slides.morphology import dilate, square
 
 BLACK_LEVEL = 32  # a camera's black, outside the field stop, is not quite 0
@@ -49,10 +50,14 @@ def glass_color(overview: RGB, padding: Mask) -> Color:
     color = np.median(colors[even if is_even else gray >= top], axis=0).clip(1)
     tint = color.min() / color.max()
     stained = tint < MIN_RED_OR_BLUE or color[1] < MIN_GREEN * color.max()
-    pink = color[1] < MAX_UNSURE_PINK * min(color[0], color[2])
+    # If the rest is H-DAB when seen against that pink, the pink is the lamp's.
+    pink = color[1] < MAX_UNSURE_PINK * min(color[0], color[2]) and not shows_dab(
+        with_clear_hue(optical_density(colors, tuple(color)))
+    )
     # Beside true white, tissue shows its stain; a dim photograph's glass is still nearly gray.
     like_glass = not pink and (tint >= 0.8 if is_even else tint >= 0.9 and top < 228)
-    if white.mean() > 0.002 and not like_glass:
+    # A little white with nothing near it in brightness is a label, such as a scale bar's.
+    if white.mean() > (0.002 if top > 210 else 0.05) and not like_glass:
         return WHITE
     if stained or (pink and (even & (roughness <= 2)).mean() < 0.05):
         # No glass in view. The least absorbed channel is the nearest thing to it.
