@@ -3,6 +3,7 @@ import numpy as np
 import pytest
 
 from hemalum.arrays import Box
+from hemalum.formats.datasets import read_dataset
 from hemalum.slides.reader import open_slide
 from hemalum.slides.tiles import sample_boxes, sample_patches
 from hemalum.slides.tissue import find_tissue
@@ -89,6 +90,41 @@ def test_pen_over_tissue_is_left_out(pen):
     mask = survey(rgb)[1]
     assert not mask[:, 304:476].any()
     assert mask[:, :270].all() and mask[:, 510:].all()
+
+
+@pytest.mark.parametrize(
+    ("draw", "density"), [(ihc, (0.04, 0.35, 0.3)), (ihc, (0.4, 0.4, 0.38)), (he, (0.08, 0.8, 0.7))]
+)
+def test_a_translucent_stroke_is_left_out(draw, density):
+    rgb = beside_glass(draw(size=768, sheet=True))
+    rgb[300:480] = rgb[300:480] * 10 ** -np.array(density)
+    mask = survey(rgb)[1][:, :760]
+    assert not mask[300:480].any()
+    assert mask[:260].all() and mask[520:].all()
+
+
+@pytest.mark.parametrize("density", [(0.25, 0.07, 0.13), (0.35, 0.22, 0.04), (0.3, 0.3, 0.3)])
+def test_a_faint_stroke_over_real_tissue_is_left_out(data, density):
+    (path,) = (data / "monuseg/images").glob("TCGA-A7-A13F*")
+    rgb = np.hstack([cv2.imread(str(path), cv2.IMREAD_COLOR_RGB)[::2, ::2], glass(size=500)])
+    rgb[160:340] = rgb[160:340] * 10 ** -np.array(density)
+    mask = survey(rgb)[1][:, :490]
+    assert mask[160:340].mean() < 0.02
+    assert mask[:120].all() and mask[380:].all()
+
+
+@pytest.mark.parametrize("name", ["monuseg", "adp-tissue", "bcdata", "tmarker-cores"])
+def test_real_tissue_and_blood_are_not_ink(data, name):
+    for sample in read_dataset(data / name).samples:
+        with open_slide(sample.image, mpp=sample.mpp) as slide:
+            assert find_tissue(slide).ink.mean() < 0.02, sample.name
+
+
+def test_dim_tissue_is_not_judged_against_a_scale_bar():
+    rgb = (he(size=512, sheet=True).rgb * 0.75).astype(np.uint8)
+    alone = survey(rgb)[0].glass
+    rgb[460:500, 360:500] = 255
+    assert survey(rgb)[0].glass == pytest.approx(alone, abs=3)
 
 
 def test_a_dark_counterstain_is_not_ink():

@@ -66,7 +66,9 @@ def shows_dab(stained: Array) -> bool:
         return False
     (red, green, blue), pinkness = stained.T, _pinkness(stained)
     brown = (blue > 0.2) & (blue > 1.1 * green) & (green > red) & (red > 0.25 * blue)
-    return bool(np.percentile(pinkness, 90) < 0.15 and np.mean(brown & (pinkness < IN_PLANE)) > 0.01)
+    return bool(
+        np.percentile(pinkness, 90) < 0.15 and np.mean(brown & (pinkness < IN_PLANE)) > 0.01
+    )
 
 
 def _pinkness(stained: Array) -> Array:
