@@ -19,8 +19,9 @@ def in_tiles(rgb, mapper, model, size):
 
     def see(box):
         window = box.grown(MARGIN).clipped(bounds)
-        found = detect(rgb[window.slices], mapper, model, GLASS, box.relative_to(window))
-        return found.moved(window.x, window.y)
+        pixels = rgb[window.slices]
+        found = detect(pixels, mapper(pixels), model, GLASS).moved(window.x, window.y)
+        return found.select(found.centered_in(box))
 
     with ThreadPoolExecutor(2) as pool:
         return Nuclei.concatenate(list(pool.map(see, grid(bounds, size))))

@@ -35,7 +35,7 @@ def sheet():
 def labels_of(model, rgb):
     whole = Box(0, 0, *rgb.shape[1::-1])
     mapper = model.adapt([Patch(rgb, np.ones(rgb.shape[:2], bool))], GLASS)
-    return detect(rgb, mapper, model, GLASS, whole).rasterize(whole)
+    return detect(rgb, mapper(rgb), model, GLASS).rasterize(whole)
 
 
 def plain_maps(model, rgb):

@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from hemalum.arrays import Box
-from hemalum.nuclei.detect import nuclei_from_map
+from hemalum.nuclei.detect import detect
 from hemalum.nuclei.model import NucleusMap
 from hemalum.nuclei.table import Nuclei
 from tests.nuclei.maps import GLASS, MODEL, clouds, disks, seeds
@@ -15,8 +15,7 @@ from tests.nuclei.maps import GLASS, MODEL, clouds, disks, seeds
 
 def found_in(probability):
     rgb = np.dstack([255 - 200 * probability] * 3).astype(np.uint8)
-    whole = Box(0, 0, *probability.shape[::-1])
-    return nuclei_from_map(rgb, NucleusMap(probability, probability), MODEL, GLASS, whole)
+    return detect(rgb, NucleusMap(probability, probability), MODEL, GLASS)
 
 
 def test_selected_parts_concatenate_to_the_whole():

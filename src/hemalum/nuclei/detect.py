@@ -1,8 +1,8 @@
-"""The nuclei of one tile: map, separate, outline and measure."""
+"""The nuclei of one tile's map: separate, outline and measure."""
 
-from hemalum.arrays import RGB, Box, Color
+from hemalum.arrays import RGB, Color
 from hemalum.nuclei.measure import measure
-from hemalum.nuclei.model import Mapper, NucleusMap, NucleusModel
+from hemalum.nuclei.model import NucleusMap, NucleusModel
 from hemalum.nuclei.separation import separate
 from hemalum.nuclei.table import Nuclei
 
@@ -10,28 +10,12 @@ from hemalum.nuclei.table import Nuclei
 MARGIN = 48
 
 
-def detect(rgb: RGB, mapper: Mapper, model: NucleusModel, glass: Color, keep: Box) -> Nuclei:
-    """Find the nuclei whose centroid lies in `keep`.
+def detect(rgb: RGB, found: NucleusMap, model: NucleusModel, glass: Color) -> Nuclei:
+    """The nuclei of an image at the model's pixel size, from the model's map of it.
 
-    Parameters
-    ----------
-    rgb
-        A tile at the model's pixel size, with `MARGIN` pixels around `keep`.
-    mapper
-        What `model.adapt` gave for this slide.
-    keep
-        The part of `rgb` that this tile owns. It and the result are in the pixels of `rgb`.
+    Those more than `MARGIN` pixels from the edge are as they would be in any larger image.
     """
-    return nuclei_from_map(rgb, mapper(rgb), model, glass, keep)
-
-
-def nuclei_from_map(
-    rgb: RGB, found: NucleusMap, model: NucleusModel, glass: Color, keep: Box
-) -> Nuclei:
-    """`detect`, for a tile whose map is already made."""
     area = model.standard_area / model.mpp**2
     labels = separate(found.probability, found.weight, standard_area=area, rules=found.rules)
     nuclei = measure(labels, rgb, found, glass, mpp=model.mpp)
-    x, y = nuclei.x, nuclei.y
-    owned = (x >= keep.x) & (x < keep.right) & (y >= keep.y) & (y < keep.bottom)
-    return nuclei.select(owned & (nuclei.probability > found.least_probability))
+    return nuclei.select(nuclei.probability > found.least_probability)

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from hemalum.arrays import Array, Box
+from hemalum.arrays import Array, Box, Mask
 from hemalum.compiled import kernel
 
 
@@ -81,6 +81,11 @@ class Nuclei:
         points = np.arange(offsets[-1]) + np.repeat(starts - offsets[:-1], counts)
         columns = {name: getattr(self, name)[rows] for name in _ROW_FIELDS}
         return Nuclei(**columns, vertices=self.vertices.take(points, axis=0), offsets=offsets)
+
+    def centered_in(self, box: Box) -> Mask:
+        """Which centroids lie in a box. Of boxes side by side, exactly one holds each."""
+        x, y = self.x, self.y
+        return (x >= box.x) & (x < box.right) & (y >= box.y) & (y < box.bottom)
 
     def moved(self, dx: float, dy: float, scale: float = 1.0) -> "Nuclei":
         """The same nuclei in other pixels, where `x` becomes `(x + dx) * scale`."""

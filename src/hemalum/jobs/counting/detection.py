@@ -107,10 +107,9 @@ class Detector:
         slide, tissue, downsample = self.survey.slide, self.survey.tissue, self.survey.downsample
         window = self._around_tissue(box).grown(MARGIN).clipped(slide.bounds(downsample))
         rgb = tissue.without_padding(slide.read(window, downsample), window, downsample)
-        found = detect(rgb, self._mapper, self.model, tissue.glass, window.relative_to(window))
+        found = detect(rgb, self._mapper(rgb), self.model, tissue.glass)
+        owned = found.centered_in(box.relative_to(window))
         nuclei = found.moved(window.x, window.y, downsample)
-        x, y = found.x + window.x, found.y + window.y
-        owned = (x >= box.x) & (x < box.right) & (y >= box.y) & (y < box.bottom)
         real = tissue.at(tissue.mask, nuclei.x, nuclei.y) & ~is_green_ink(*nuclei.density.T)
         real &= ~is_dust(nuclei.density, nuclei.surround)
         if self._is_he:
