@@ -27,9 +27,15 @@ class Vote(NamedTuple):
     confidence: float
     log_mpp: float
 
+    def confirms(self, guess: float) -> bool:
+        return bool(self.confidence > 0.1 and abs(self.log_mpp - np.log(guess)) < np.log(1.25))
+
 
 def estimate_pixel_size(
-    read: Callable[[float], Sequence[Patch]], model: NucleusModel, glass: Color
+    read: Callable[[float], Sequence[Patch]],
+    model: NucleusModel,
+    glass: Color,
+    stated: float | None = None,
 ) -> float | None:
     """Guess pixel sizes in steps of √2, and believe those at which nuclei look right.
 
@@ -42,13 +48,20 @@ def estimate_pixel_size(
         Gives a few patches of tissue from the image shrunk by a factor.
     model
         The shipped network, whose grey weight peaks near 1 only in a nucleus that it is sure of.
+    stated
+        A pixel size to try first. If nuclei are clear and typical at it, it is the answer.
 
     Returns
     -------
     µm per pixel, reliable from `FINEST` to `COARSEST`; None if there are no nuclei to judge by.
     """
-    votes = [_vote(read(model.mpp / guess), guess, model, glass) for guess in GUESSES]
-    confidence, implied = np.transpose(votes)
+
+    def vote(guess: float) -> Vote:
+        return _vote(read(model.mpp / guess), guess, model, glass)
+
+    if stated and vote(stated).confirms(stated):
+        return stated
+    confidence, implied = np.transpose([vote(guess) for guess in GUESSES])
     support = confidence * np.exp(-0.5 * ((implied - np.log(GUESSES)) / _AGREEMENT) ** 2)
     if support.max() < LEAST_CONFIDENCE:
         return None

@@ -102,9 +102,11 @@ def _best_near(
     trials = np.flatnonzero(np.maximum(np.abs(x - center[0]), np.abs(y - center[1])) <= wander)
     trials = trials[:: len(trials) // _TRIALS + 1]
     distances = (x - x[trials, None]) ** 2 + (y - y[trials, None]) ** 2
-    nearest = np.argpartition(distances, NUCLEI - 1, axis=1)[:, :NUCLEI]
-    radii = np.sqrt(distances[np.arange(len(trials)), nearest[:, -1]])
-    counts = np.where(radii <= limit, positive[nearest].sum(axis=1), -1)
+    # A distance's last bit carries the class, since sorting values is far quicker than indices.
+    keys = distances.astype(np.float64).view(np.int64) & ~1 | positive
+    nearest = np.partition(keys, NUCLEI - 1, axis=1)[:, :NUCLEI]
+    radii = np.sqrt(nearest[:, -1].view(np.float64))
+    counts = np.where(radii <= limit, (nearest & 1).sum(axis=1), -1)
     at = np.lexsort((radii, -counts))[0]
     if counts[at] < 0:
         return None

@@ -17,6 +17,7 @@ from typing import TypeAlias, cast
 
 from hemalum.jobs.cohort.process import Failure, Order, process
 from hemalum.jobs.job import Job, Run
+from hemalum.jobs.own_process import own_process
 from hemalum.slides.reader import open_slide
 
 SMALL_PIXELS = 50_000_000
@@ -112,6 +113,7 @@ def _drain(
 
 
 def _serve(pipe: Connection) -> None:
+    own_process()
     threading.Thread(target=_die_with_parent, daemon=True).start()
     with suppress(EOFError, OSError):
         job = pipe.recv()

@@ -37,7 +37,7 @@ def estimated_mpp(slide: Slide, tissue: Tissue | None = None) -> float | None:
     def read(downsample: float) -> list[Patch]:
         return sample_patches(slide, tissue, downsample=downsample, count=4)
 
-    estimate = estimate_pixel_size(read, _network(), tissue.glass)
+    estimate = estimate_pixel_size(read, _network(), tissue.glass, slide.mpp)
     return estimate and float(f"{estimate:.3g}")
 
 
