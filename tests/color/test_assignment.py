@@ -135,3 +135,13 @@ def test_normalization_shifts_each_class_in_the_cylinder():
         hemalum.color_normalize(RGB, PUBLISHED_RGB, TRUTH)
     with pytest.raises(hemalum.HemalumError, match="only 1, 2, 3 and 4"):
         hemalum.color_normalize(RGB, None, TRUTH - 1)
+
+
+def test_matlabs_doubles_and_infinities_and_an_alpha_channel_change_nothing():
+    rgb, _ = four_classes(0)
+    rgba = np.dstack([rgb, np.full(rgb.shape[:2], 255, np.uint8)])
+    clusters = hemalum.colorassign_manual(rgba, [1, 4, 2, 3], nclust=4.0)
+    planes = hemalum.train_classifier(rgba, *clusters, ksvm=np.inf, maxiter=np.inf)
+    assert np.array_equal(planes, hemalum.train_classifier(rgb, *clusters))
+    classes = hemalum.color_classify(rgba, planes)
+    assert np.array_equal(*(hemalum.color_normalize(each, None, classes) for each in (rgba, rgb)))

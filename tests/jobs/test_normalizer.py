@@ -122,10 +122,11 @@ def test_normalizers_and_slide_tables_are_small_pickles(method):
     assert np.array_equal(pickle.loads(pickle.dumps(table))(SCENE.rgb[patch]), whole[patch])
 
 
-def test_other_pixel_types_and_odd_sizes_are_taken():
+def test_other_pixel_types_and_odd_sizes_are_taken(tmp_path):
     normalize, rgb = hemalum.Normalizer.fit(), SCENE.rgb[100:301, 100:303]
     opaque = np.dstack([rgb, np.full(rgb.shape[:2], 255, np.uint8)])
-    for same in (opaque, rgb / 255, rgb.astype(np.uint16) * 257):
+    Image.fromarray(rgb).save(tmp_path / "a.png")
+    for same in (tmp_path / "a.png", opaque, rgb / 255, rgb.astype(np.uint16) * 257):
         assert np.array_equal(normalize(same), normalize(rgb))
     assert normalize(rgb[:1, :1]).shape == (1, 1, 3)
 

@@ -217,6 +217,7 @@ def ome(**sizes):
         (tiff(resolution=(40000, 40000), resolutionunit="centimeter"), 0.25),
         (pillow(format="PNG", dpi=(50800, 50800)), 0.5),
         (tiff(imagej=True, resolution=(4, 4), metadata={"unit": "um"}), 0.25),
+        (tiff(imagej=True, resolution=(2, 2), metadata={"unit": "micrometres"}), 0.5),
         (tiff(imagej=True, resolution=(1, 1), metadata={"unit": "pixel"}), None),
         (ome(PhysicalSizeX=0.3, PhysicalSizeY=0.3), 0.3),
         (ome(PhysicalSizeX=250, PhysicalSizeXUnit="nm"), 0.25),
@@ -224,6 +225,7 @@ def ome(**sizes):
         (ome(PhysicalSizeX=1, PhysicalSizeXUnit="pixel"), None),
         (ome(PhysicalSizeX=352.7778), None),
         (lambda path: write_svs(path, RGB, mpp="0,2527"), 0.2527),
+        (lambda path: write_svs(path, RGB, mpp=".5"), 0.5),
         (lambda path: write_svs(path, RGB, mpp="0"), None),
     ],
 )

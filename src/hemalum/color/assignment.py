@@ -99,9 +99,9 @@ def train_classifier(
     cytoplasm: ArrayLike,
     *,
     tree: TreeLike = TREE,
-    ksvm: int = 10_000,
+    ksvm: float = 10_000,
     boxc: float = 0,
-    maxiter: int = 1_000_000,
+    maxiter: float = 1_000_000,
     fcn: str = "linear",
     order: int | None = None,
     sigma: float | str | None = None,
@@ -145,13 +145,13 @@ def train_classifier(
             raise HemalumError(
                 f"too few pixels in the class {CLASSES[k]}: {len(members)}, of {MIN_PIXELS} needed"
             )
-        drawn = random.choice(members, min(int(ksvm), len(members)), replace=False)
+        drawn = random.choice(members, int(min(ksvm, len(members))), replace=False)
         samples[k] = to_cylinder(as_pixels(pixels[drawn]))
     planes = []
     for first, second in splits:
         points = np.concatenate([samples[k] for k in first + second])
         positive = np.arange(len(points)) < sum(len(samples[k]) for k in first)
-        plane = separating_plane(points, positive, box=BOX_SCALE * 10**boxc, maxiter=int(maxiter))
+        plane = separating_plane(points, positive, box=BOX_SCALE * 10**boxc, maxiter=maxiter)
         names = " against ".join(" and ".join(CLASSES[k] for k in s) for s in (first, second))
         if plane is None:
             raise HemalumError(f"the SVM of {names} did not converge within maxiter = {maxiter}")
@@ -214,7 +214,7 @@ def color_normalize(rgb: RGB, target: ArrayLike | None, classes: ArrayLike) -> R
         totals, sums = totals + counts, sums + counts[:, None] * means
     shifts = hsv_points(goal) - sums / np.maximum(totals, 1)[:, None]
     moved = [from_cylinder(to_cylinder(pixels[b]) + shifts.take(labels[b], axis=0)) for b in blocks]
-    return np.concatenate(moved).reshape(np.shape(rgb))
+    return np.concatenate(moved).reshape(*np.shape(classes), 3)
 
 
 def as_classifier(

@@ -19,10 +19,11 @@ MAX_CLUSTERS = 100
 
 
 def eight_bit(rgb: ArrayLike) -> RGB:
-    """An image of the kinds that MATLAB's functions take, as 8-bit RGB."""
+    """An image of the kinds that MATLAB's functions take, as 8-bit RGB. `imread` drops alpha."""
     image = np.asarray(rgb)
-    if image.ndim != 3 or image.shape[2] != 3 or not image.size:
+    if image.ndim != 3 or image.shape[2] not in (3, 4) or not image.size:
         raise HemalumError(f"an M x N x 3 RGB image is needed, not an array of {image.shape}")
+    image = image[..., :3]
     if image.dtype == np.uint8:
         return image
     if image.dtype == np.uint16:
@@ -48,13 +49,12 @@ def cluster_colors(rgb: RGB, *, nclust: int = 10, seed: int = 0) -> Array:
     pixels = as_pixels(image)
     drawn = np.random.default_rng(seed).choice(len(pixels), min(SAMPLE, len(pixels)), replace=False)
     points = to_cylinder(as_pixels(pixels[drawn]))
-    clusters = min(nclust, len(np.unique(points, axis=0)))
+    clusters = min(int(nclust), len(np.unique(points, axis=0)))
     tries = [kmeans2(points, clusters, 30, minit="++", seed=seed + n)[0] for n in range(3)]
     means = min(tries, key=lambda means: np.square(vq(points, means)[1]).sum())
     means = means[np.argsort(-means[:, 2])]
-    return ColorTable(lambda new: vq(to_cylinder(new), means)[0].astype("u1") + 1, channels=1)(
-        image
-    )
+    nearest = ColorTable(lambda new: vq(to_cylinder(new), means)[0].astype("u1") + 1, channels=1)
+    return nearest(image)
 
 
 def checked_assignment(assignment: Assignment, clusters: int) -> list[list[int]]:

@@ -1,5 +1,7 @@
 """A linear support vector machine for many points in few dimensions."""
 
+import sys
+
 import numpy as np
 
 from hemalum.arrays import Array, Mask
@@ -7,7 +9,7 @@ from hemalum.arrays import Array, Mask
 TOLERANCE = 1e-7  # on the duality gap, relative to the objective
 
 
-def separating_plane(points: Array, positive: Mask, *, box: float, maxiter: int) -> Array | None:
+def separating_plane(points: Array, positive: Mask, *, box: float, maxiter: float) -> Array | None:
     """The soft-margin plane `a b c d`, positive where `ax + by + cz > d`; None if not converged.
 
     A primal-dual interior-point method: each step solves one 4 x 4 system. Where classes overlap,
@@ -18,7 +20,7 @@ def separating_plane(points: Array, positive: Mask, *, box: float, maxiter: int)
     plane = np.zeros(len(rows))
     # Each point's multiplier and its room below `box`; how far it is outside and inside the margin.
     state = np.ones((4, len(points))) * [[box / 2], [box / 2], [1], [1]]
-    for _ in range(maxiter):
+    for _ in range(int(min(maxiter, sys.maxsize))):
         alpha, room, outside, inside = state
         gap = alpha @ outside + room @ inside
         if gap < TOLERANCE * (plane @ penalty @ plane / 2 + box * inside.sum()):

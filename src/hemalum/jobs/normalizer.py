@@ -31,6 +31,7 @@ from hemalum.formats.matlab import load_classifier
 from hemalum.formats.models import load_model
 from hemalum.jobs.survey import Source
 from hemalum.slides.color_sample import sample_colors
+from hemalum.slides.layers import MAX_PIECE_PIXELS
 from hemalum.slides.pictures import as_rgb
 from hemalum.slides.reader import Slide, open_slide
 
@@ -53,7 +54,7 @@ class SlideColors:
         return self._table(_pixels(rgb))
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Normalizer:
     """Gives images the stain colors of a target. Make one with `Normalizer.fit`.
 
@@ -108,8 +109,8 @@ class Normalizer:
     def method(self) -> str:
         return self.target.method
 
-    def __call__(self, rgb: ArrayLike) -> RGB:
-        """Normalize one image (rows x columns x RGB) by its own colors, to 8-bit RGB.
+    def __call__(self, rgb: ArrayLike | os.PathLike[str]) -> RGB:
+        """Normalize one image (a file, or rows x columns x RGB) by its own colors, to 8-bit RGB.
 
         Blank glass comes back as it is. Patches of one slide agree better through `for_slide`.
         """
@@ -134,7 +135,12 @@ class Normalizer:
         return SlideColors(color_map(describe(sample, self.method, model), self.target, model))
 
 
-def _pixels(image: ArrayLike) -> RGB:
+def _pixels(image: ArrayLike | os.PathLike[str]) -> RGB:
+    if isinstance(image, str | os.PathLike):
+        with open_slide(image) as slide:
+            if slide.width * slide.height > MAX_PIECE_PIXELS:
+                raise HemalumError("the slide is too large for one array; use `for_slide`")
+            return slide.read(slide.bounds())
     array = np.asarray(image)
     return array if array.dtype == np.uint8 and array.shape[-1:] == (3,) else as_rgb(array)
 

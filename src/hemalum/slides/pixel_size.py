@@ -14,8 +14,8 @@ _MICRONS = {
     "\\u00b5m": 1.0,  # as ImageJ escapes it
     "um": 1.0,
     "micron": 1.0,
-    "microns": 1.0,
     "micrometer": 1.0,
+    "micrometre": 1.0,
     "mm": 1e3,
     "cm": 1e4,
     "m": 1e6,
@@ -30,7 +30,7 @@ PixelSize = tuple[float, float]
 
 def from_lengths(across: float, down: float, unit: str = "µm") -> PixelSize | None:
     """A size that microscope metadata states, unless a converter copied it from a dpi setting."""
-    microns = _MICRONS.get(unit.lower(), math.nan)
+    microns = _MICRONS.get(unit.lower().removesuffix("s"), math.nan)
     size = (across * microns, down * microns)
     if not all(_FINEST <= side < 999 for side in size):
         return None

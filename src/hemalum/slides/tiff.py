@@ -179,7 +179,7 @@ def _pixel_size(file: TiffFile, page: TiffPage, ome: Element | None) -> PixelSiz
     if ome is not None and (across := ome.get("PhysicalSizeX")):
         down = ome.get("PhysicalSizeY", across)
         return from_lengths(float(across), float(down), ome.get("PhysicalSizeXUnit", "µm"))
-    if match := re.search(r"\|\s*MPP\s*=\s*(\d+[.,]?\d*)", page.description):
+    if match := re.search(r"\|\s*MPP\s*=\s*(\d*[.,]?\d+)", page.description):
         mpp = float(match[1].replace(",", "."))
         return from_lengths(mpp, mpp)
     if "XResolution" not in page.tags:
