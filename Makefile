@@ -1,5 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
+# The tests start the command hundreds of times, and each start would compile the source again.
+unexport PYTHONDONTWRITEBYTECODE
 
 .PHONY: demo test lint benchmark experiments
 
@@ -7,7 +9,7 @@ demo: .venv/product
 	$(BIN)/hemalum demo -o build/demo
 
 test: .venv/tools
-	$(BIN)/pytest -n 2 --dist loadfile -rsfE
+	$(BIN)/pytest -n 2 --dist worksteal -rsfE
 
 lint: .venv/tools
 	$(BIN)/ruff check .
