@@ -59,15 +59,22 @@ def test_bad_inputs_fail_alone_with_one_line_each(tmp_path):
     "options",
     [
         ["--mpp", -1],
+        ["--mpp", "fine"],
         ["--workers", 0],
+        ["--unknown"],
         ["--marker", "her2"],
         ["--model", "components"],
         ["--class", "A"],
     ],
 )
 def test_a_wrong_call_exits_2_and_writes_nothing(tmp_path, options):
-    hemalum("score", "a.png", *options, "-o", tmp_path / "out", status=2)
+    done = hemalum("score", "a.png", *options, "-o", tmp_path / "out", status=2)
+    assert done.stderr.startswith("hemalum: ") and done.stderr.count("\n") == 1
     assert not (tmp_path / "out").exists()
+
+
+def test_a_pixel_size_may_have_a_decimal_comma(tmp_path):
+    assert "0.25 µm" in hemalum("info", *fields(tmp_path, 1), "--mpp", "0,25").stdout
 
 
 def test_any_number_of_workers_writes_the_same_files(tmp_path):

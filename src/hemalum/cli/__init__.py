@@ -9,14 +9,19 @@ from hemalum.jobs.own_process import own_process
 def main() -> None:
     """Run a command. Exit 1 if an input failed, 2 for a wrong call, and 130 on Ctrl-C."""
     own_process()
+    from typer import TyperException
+
     from hemalum.cli.app import app
     from hemalum.cli.terminal import complain
     from hemalum.errors import HemalumError, UsageError
 
     try:
-        app(prog_name="hemalum")
+        sys.exit(app(sys.argv[1:] or ["--help"], prog_name="hemalum", standalone_mode=False))
+    except TyperException as error:
+        complain(f"{error.format_message().rstrip('.')} (see --help)")
+        sys.exit(2)
     except (HemalumError, OSError) as error:
         complain(str(error))
         sys.exit(2 if isinstance(error, UsageError) else 1)
     finally:
-        gc.freeze()  # nor is there any point in collecting them on the way out
+        gc.freeze()  # Searching for cycles on the way out would only take time.

@@ -8,7 +8,6 @@ from hemalum import __version__
 from hemalum.cli import analyze, annotate, demo, evaluate, info, normalize, regions, train
 
 app = typer.Typer(
-    no_args_is_help=True,
     add_completion=False,
     rich_markup_mode=None,
     pretty_exceptions_enable=False,

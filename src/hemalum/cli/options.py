@@ -3,15 +3,25 @@
 from pathlib import Path
 from typing import Annotated
 
-from typer import Argument, Option
+from typer import Argument, BadParameter, Option
+
+
+def _decimal(text: str) -> float:
+    """A number with a decimal point or comma."""
+    try:
+        return float(text.replace(",", "."))
+    except ValueError:
+        raise BadParameter(f"{text!r} is not a number, such as 0.25") from None
+
 
 Inputs = Annotated[
     list[str],
-    Argument(metavar="INPUT...", help="Images, slides, folders, or CSV lists with a path column."),
+    Argument(metavar="INPUT", help="Images, slides, folders, or CSV lists with a path column."),
 ]
 Output = Annotated[Path, Option("--output", "-o", metavar="DIR", help="The results folder.")]
 Mpp = Annotated[
-    float | None, Option("--mpp", metavar="MICRONS", help="Pixel size, in place of the file's.")
+    float | None,
+    Option("--mpp", metavar="MICRONS", parser=_decimal, help="Pixel size, in place of the file's."),
 ]
 Within = Annotated[
     str | None,
