@@ -34,12 +34,14 @@ def test_the_command_writes_images_slides_and_a_report(slide, tmp_path):
     field, target = he(size=256).rgb, save(tmp_path / "target.png", he(size=512).rgb // 8 * 7)
     images = {"field": field, "blank": glass(), "brown": ihc(size=256).rgb}
     inputs = [save(tmp_path / f"{name}.png", rgb) for name, rgb in images.items()]
+    Image.fromarray(field).save(inputs[0], icc_profile=b"the scanner's own")
     out = tmp_path / "out"
     hemalum("normalize", slide, *inputs, "--target", target, "-o", out, status=1)
     rows, normalizer = summary(out), Normalizer.fit(target)
     assert "IHC" in rows["brown"]["message"] and not (out / "brown.png").exists()
     assert "No tissue" in rows["blank"]["message"]
     assert np.array_equal(Image.open(out / "field.png"), normalizer(field))
+    assert b"iCCP" not in (out / "field.png").read_bytes()
     with open_slide(out / rows["core"]["output"]) as written:
         assert written.mpp == 0.25 and len(written.levels) > 1
         difference = written.read(written.bounds()) - normalizer(whole(slide)).astype(np.int16)

@@ -67,6 +67,20 @@ def write_ndpi(path, rgb):
     return path
 
 
+def write_vms(path, rgb):
+    """Hamamatsu's older form: an index, the left and right halves, a map and a macro."""
+    (height, width), stem = rgb.shape[:2], path.stem
+    parts = {"ImageFile": rgb[:, : width // 2], "ImageFile(1,0)": rgb[:, width // 2 :]}
+    parts |= {"MapFile": shrunk(rgb, 8), "MacroImage": RED}
+    text = "[Virtual Microscope Specimen]\nNoLayers=1\nNoJpegColumns=2\nNoJpegRows=1\n"
+    text += f"PhysicalWidth={250 * width}\nPhysicalHeight={250 * height}\n"
+    for number, (key, image) in enumerate(parts.items()):
+        path.with_name(f"{stem}_{number}.jpg").write_bytes(_jpeg(image, restart_marker_blocks=4))
+        text += f"{key}={stem}_{number}.jpg\n"
+    path.write_text(text)
+    return path
+
+
 def write_scn(path, rgb, *, corner=(1003, 2001), others=(), light="brightfield"):
     """Leica: scanned regions at their places on the glass, after a photograph of all of it.
 

@@ -15,6 +15,7 @@ from tests.slides.scanners import (
     write_ndpi,
     write_philips,
     write_scn,
+    write_vms,
 )
 
 RGB = cv2.resize(picture(256, 200), None, None, 4, 4)
@@ -58,6 +59,13 @@ def test_one_bad_tile_fails(tmp_path, name):
     path.write_bytes(data[:middle] + bytes(500) + data[middle + 500 :])
     with pytest.raises(HemalumError, match="damaged"):
         whole(path)
+
+
+def test_a_vms_folder_is_one_slide(tmp_path):
+    write_vms(tmp_path / "a.vms", RGB)
+    with open_slide(tmp_path) as slide:
+        assert (slide.format, slide.mpp, len(slide.files)) == ("hamamatsu", 0.25, 5)
+        assert max(error(slide, RGB, downsample) for downsample in (1, 2.03, 4)) < 1.5
 
 
 def test_glass_between_scanned_regions_is_white(tmp_path):

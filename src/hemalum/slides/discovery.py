@@ -96,12 +96,11 @@ def _is_result(folder: Path) -> bool:
     """Whether hemalum made the folder, and did not just put results among a user's slides."""
     if _head(folder / "result.json", 64).startswith(b'{\n  "format": '):
         return True
-    own_input = json.dumps(f"{folder.resolve()}{os.sep}", ensure_ascii=False)[:-1]
-    ledger = _head(folder / ".hemalum/ledger.json", -1)
-    return (
-        os.access(folder / ".hemalum", os.F_OK)
-        and b'"path": ' + os.fsencode(own_input) not in ledger
-    )
+    if not os.access(folder / ".hemalum", os.F_OK):
+        return False
+    # How the ledger's entry for an input inside this folder would begin.
+    entry = json.dumps({"path": f"{folder.resolve()}{os.sep}"}, ensure_ascii=False)[1:-2]
+    return os.fsencode(entry) not in _head(folder / ".hemalum/ledger.json", -1)
 
 
 def _head(path: Path, size: int) -> bytes:

@@ -42,8 +42,6 @@ class CoreGrid:
     shape: tuple[int, int]  # rows, columns
     cores: tuple[Core, ...]  # in reading order, missing ones too
     labels: Array  # 1 + the index in `cores`; 0 for glass and for tissue off the grid
-    radius: float  # of a typical core, in pixels
-    tilt: float  # degrees that the rows run clockwise from level
     checks: tuple[str, ...]  # doubts about the names, each a plain sentence
 
 
@@ -65,7 +63,7 @@ def find_grid(pieces: Array, *, shape: tuple[int, int] | None = None) -> CoreGri
         A label image of the separate pieces of tissue, with 0 for glass.
     shape
         The rows and columns of the array's map, if there is one. It settles whether an empty line
-        is a row, and whether a lone core at the edge is a marker. A grid that cannot match it is
+        is a row, and whether a few cores at the edge are markers. A grid that cannot match it is
         an error, because every name could then be another patient's.
     """
     windows = {n: window for n, window in enumerate(ndimage.find_objects(pieces), 1) if window}
@@ -103,7 +101,7 @@ def find_grid(pieces: Array, *, shape: tuple[int, int] | None = None) -> CoreGri
     checks = list(lattice.checks)
     if strays:
         checks.append(f"Tissue off the grid of cores was left out ({strays} of the pieces).")
-    return CoreGrid((rows, columns), cores, labels, radius, lattice.tilt, tuple(checks))
+    return CoreGrid((rows, columns), cores, labels, tuple(checks))
 
 
 def _measure(mask: Array) -> tuple[float, float, float]:

@@ -12,6 +12,7 @@ from hemalum.errors import HemalumError
 
 MAX_TILT = 25  # degrees
 MAX_CORES = 3000
+_MAX_MARKERS = 3
 _STIFFNESS = 0.3  # keeps the lines of a small array straight
 
 # Shares of the spacing between cores.
@@ -22,7 +23,6 @@ _MAX_SCATTER = 0.15
 class Lattice(NamedTuple):
     places: Array  # rows x columns x (x, y): each core's center, or where it would be
     spacing: float  # between neighbors
-    tilt: float  # degrees
     checks: tuple[str, ...]
 
 
@@ -53,8 +53,8 @@ def fit_lattice(centers: Array, shape: tuple[int, int] | None = None) -> Lattice
     if filled.mean() < 0.3 or np.sqrt(np.mean(errors[on_grid] ** 2)) > _MAX_SCATTER:
         raise _no_grid(centers)
     if shape is None:
-        return Lattice(places, spacing, tilt, _doubts(filled))
-    return Lattice(places[np.ix_(*_match_map(filled, shape))], spacing, tilt, ())
+        return Lattice(places, spacing, _doubts(filled))
+    return Lattice(places[np.ix_(*_match_map(filled, shape))], spacing, ())
 
 
 def _no_grid(centers: Array) -> HemalumError:
@@ -148,14 +148,19 @@ def _line_near(expected: float, lines: dict[float, int], reach: float) -> float 
     return next((line for line in lines if abs(line - expected) < reach), None)
 
 
+def _may_be_markers(counts: Array) -> Array:
+    """Which lines have so few cores that, at the edge, they may be there only for orientation."""
+    return (counts > 0) & (counts <= min(_MAX_MARKERS, counts.max() // 3))
+
+
 def _doubts(filled: Array) -> tuple[str, ...]:
     doubts = []
     if filled.mean() < 0.6 and filled.any(axis=0).all() and filled.any(axis=1).all():
         doubts.append("Many places of the grid are empty, so check the names against the picture.")
     for word, counts in (("row", filled.sum(axis=1)), ("column", filled.sum(axis=0))):
-        if counts[0] == 1 and counts.max() > 3:
+        if _may_be_markers(counts)[0] and counts.max() > 3:
             doubts.append(
-                f"The first {word} of the grid has one core. If that is an orientation marker, "
+                f"The first {word} of the grid is nearly empty. If it holds orientation markers, "
                 f"every name is off by one {word}: check against the array's map."
             )
         if not counts.all():
@@ -171,7 +176,7 @@ def _match_map(filled: Array, shape: tuple[int, int]) -> list[Array]:
         for no_first, no_last, no_empty in product((False, True), repeat=3):
             keep = counts > 0 if no_empty else np.ones(len(counts), bool)
             for end, drop in ((0, no_first), (-1, no_last)):
-                keep[end] &= not (drop and counts[end] == 1 and counts.max() > 2)
+                keep[end] &= not (drop and _may_be_markers(counts)[end])
             if keep.sum() == wanted:
                 ways.add(tuple(np.flatnonzero(keep)))
         if len(ways) != 1:
