@@ -1,41 +1,50 @@
-// The canvas over the slide. Painters draw on it in image pixels.
+// The canvases over the slide. Painters draw on them in image pixels.
 
 import { $ } from "./dom.js";
 import { on, state } from "./state.js";
 import { view, viewer } from "./viewer.js";
 
-const canvas = $("#canvas");
-const context = canvas.getContext("2d");
-const painters = [];
-let frame = null;
+function layer(canvas) {
+  const context = canvas.getContext("2d");
+  const painters = [];
+  let frame = null;
+
+  function draw() {
+    cancelAnimationFrame(frame);
+    frame = null;
+    const [width, height] = [canvas.clientWidth, canvas.clientHeight].map((side) =>
+      Math.round(side * devicePixelRatio),
+    );
+    if (canvas.width !== width || canvas.height !== height)
+      Object.assign(canvas, { width, height });
+    context.reset();
+    if (!state.image) return;
+    const seen = view();
+    const zoom = seen.scale * devicePixelRatio;
+    context.setTransform(zoom, 0, 0, zoom, -seen.left * zoom, -seen.top * zoom);
+    context.lineJoin = "round";
+    context.lineCap = "round";
+    for (const paint of painters) {
+      context.save();
+      paint(context, seen);
+      context.restore();
+    }
+  }
+
+  function redraw() {
+    frame ??= requestAnimationFrame(draw);
+  }
+
+  // In step with the tiles, so that outlines never trail behind them.
+  viewer.addHandler("update-viewport", draw);
+  on("labels shown mode tool image", redraw);
+  return { redraw, addPainter: (paint) => painters.push(paint) };
+}
 
 /** `paint(context, view)` is called on every redraw, above the painters added before it. */
-export const addPainter = (paint) => painters.push(paint);
-
-export function redraw() {
-  frame ??= requestAnimationFrame(draw);
-}
-
-function draw() {
-  cancelAnimationFrame(frame);
-  frame = null;
-  const [width, height] = [canvas.clientWidth, canvas.clientHeight].map((side) =>
-    Math.round(side * devicePixelRatio),
-  );
-  if (canvas.width !== width || canvas.height !== height) Object.assign(canvas, { width, height });
-  context.reset();
-  if (!state.image) return;
-  const seen = view();
-  const zoom = seen.scale * devicePixelRatio;
-  context.setTransform(zoom, 0, 0, zoom, -seen.left * zoom, -seen.top * zoom);
-  context.lineJoin = "round";
-  context.lineCap = "round";
-  for (const paint of painters) {
-    context.save();
-    paint(context, seen);
-    context.restore();
-  }
-}
+export const { addPainter, redraw } = layer($("#canvas"));
+/** What follows the pointer has a canvas of its own, so that it stays quick over many marks. */
+export const toolLayer = layer($("#tool-canvas"));
 
 export function addLine(path, points, closed = true) {
   path.moveTo(...points[0]);
@@ -61,6 +70,9 @@ export function boundsOf(points, margin) {
   }
   return [left, top, right, bottom];
 }
+
+export const isInView = (bounds, { left, top, right, bottom }) =>
+  bounds[2] >= left && bounds[0] <= right && bounds[3] >= top && bounds[1] <= bottom;
 
 /** A line on a wider one of another lightness, so that it shows on any tissue. */
 export function cased(context, path, color, width, casing = "#000a") {
@@ -89,7 +101,3 @@ export const holds = (() => {
   const plain = new OffscreenCanvas(1, 1).getContext("2d");
   return (path, [x, y]) => plain.isPointInPath(path, x, y, "evenodd");
 })();
-
-// In step with the tiles, so that outlines never trail behind them.
-viewer.addHandler("update-viewport", draw);
-on("labels shown mode tool image", redraw);

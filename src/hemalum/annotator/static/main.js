@@ -13,7 +13,7 @@ import { scoreMode } from "./modes/score.js";
 import { paintResults, startResults } from "./results.js";
 import { emit, isShown, on, state } from "./state.js";
 import { startStatus } from "./status.js";
-import { paintTools, setTool, startTools } from "./tools.js";
+import { setTool, startTools } from "./tools.js";
 import { prediction, startTraining } from "./training.js";
 
 startStatus();
@@ -40,7 +40,6 @@ addPainter((context, seen) => (prediction() ?? state.mode.preview)?.paint(contex
 addPainter(
   (context, seen) => state.sheet && isShown("labels") && state.mode.paint?.(context, seen),
 );
-addPainter(paintTools);
 on("image", () => {
   for (const mode of modes) mode.preview = null;
 });

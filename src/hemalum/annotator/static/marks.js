@@ -1,6 +1,6 @@
 // Drawing the saved shapes and points, and finding the one under the pointer.
 
-import { addDot, addLine, boundsOf, cased, dashed, holds } from "./canvas.js";
+import { addDot, addLine, boundsOf, cased, dashed, holds, isInView } from "./canvas.js";
 import { css } from "./dom.js";
 import { state } from "./state.js";
 
@@ -34,19 +34,17 @@ function outline(mark) {
 export const inside = (mark, at) => holds(outline(mark).path, at);
 
 export function paintMarks(context, seen, marks, classes) {
-  const { left, top, right, bottom, scale } = seen;
-  const dots = new Map();
+  const { scale } = seen;
+  const dots = [];
   const radius = Math.min(5, Math.max(1.5, (2.2 * scale) / (state.image.mpp ?? 0.5))) / scale;
   for (const mark of marks.values()) {
     if (isPoint(mark)) {
       const [x, y] = mark.geometry.coordinates;
-      if (x < left || x > right || y < top || y > bottom) continue;
-      if (!dots.has(mark.name)) dots.set(mark.name, new Path2D());
-      addDot(dots.get(mark.name), [x, y], radius);
+      if (isInView([x, y, x, y], seen)) dots.push(mark);
       continue;
     }
     const { path, area, box } = outline(mark);
-    if (box[2] < left || box[0] > right || box[3] < top || box[1] > bottom) continue;
+    if (!isInView(box, seen)) continue;
     if (isFrame(mark)) {
       dashed(context, path, scale);
     } else {
@@ -57,13 +55,26 @@ export function paintMarks(context, seen, marks, classes) {
     }
     if (mark === state.selected?.mark) cased(context, path, "#fff", 3 / scale);
   }
-  for (const [name, path] of dots) {
-    context.strokeStyle = "#fff";
-    context.lineWidth = radius * 0.6;
-    context.stroke(path);
-    context.fillStyle = css(classes.colorOf(name));
-    context.fill(path);
+  for (const [name, points] of Map.groupBy(dots, (mark) => mark.name)) {
+    const picture = dotPicture(classes.colorOf(name), radius * scale * devicePixelRatio);
+    const side = picture.width / (scale * devicePixelRatio);
+    for (const { geometry } of points) {
+      const [x, y] = geometry.coordinates;
+      context.drawImage(picture, x - side / 2, y - side / 2, side, side);
+    }
   }
+}
+
+/** Copying one picture is far quicker than drawing thousands of circles. */
+function dotPicture(color, radius) {
+  const half = Math.ceil(1.3 * radius) + 1;
+  const picture = new OffscreenCanvas(2 * half, 2 * half);
+  const pen = picture.getContext("2d");
+  const circle = addDot(new Path2D(), [half, half], radius);
+  Object.assign(pen, { strokeStyle: "#fff", lineWidth: 0.6 * radius, fillStyle: css(color) });
+  pen.stroke(circle);
+  pen.fill(circle);
+  return picture;
 }
 
 export function nearestPoint(marks, [x, y], radius) {

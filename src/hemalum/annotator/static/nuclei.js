@@ -1,14 +1,13 @@
 // The outlines of an earlier run's nuclei, fetched square by square as they come into view.
 
 import { request } from "./api.js";
-import { addLine, boundsOf, cased, holds, redraw } from "./canvas.js";
+import { addLine, cased, holds, redraw } from "./canvas.js";
 import { $, button, facts, fill, heading, row } from "./dom.js";
-import { classPaths, paintOutlines } from "./overlay.js";
+import { Square } from "./square.js";
 import { state } from "./state.js";
 
 const MAX_MICRONS = 0.8; // for each screen pixel; beyond it, nuclei are dots in tiles
 const KEPT_SQUARES = 300;
-const MAX_PICTURE_SCALE = 1.4; // closer than this, few outlines are in view
 const AT_ONCE = 2;
 const REACH = 40; // pixels from its centroid that an outline is looked for
 
@@ -30,8 +29,8 @@ export class Outlines {
     for (const [key, square] of this.#squares) if (!keys.includes(key)) square.picture = null;
     for (const key of keys) {
       const square = this.#squares.get(key);
-      if (square?.outlines.length) this.#paintSquare(context, square, seen.scale);
-      else if (!square && this.#loading.size < AT_ONCE) this.#load(key, keys);
+      if (square) square.paint(context, seen, (index) => this.legend[index][1]);
+      else if (this.#loading.size < AT_ONCE) this.#load(key, keys);
     }
     if (this.#chosen && !$("#nucleus").hidden)
       cased(context, this.#chosen, "#ff0", 2.5 / seen.scale);
@@ -57,25 +56,6 @@ export class Outlines {
     return false;
   }
 
-  // Thousands of outlines are slow to stroke on every frame, so each square is drawn once a scale.
-  #paintSquare(context, square, scale) {
-    const colorOf = (index) => this.legend[index][1];
-    if (scale > MAX_PICTURE_SCALE) return paintOutlines(context, square.paths, colorOf, scale);
-    const step = 2 ** (Math.ceil(2 * Math.log2(scale)) / 2);
-    const zoom = step * devicePixelRatio;
-    const look = [zoom, state.shown.filled && state.opacity].join();
-    const [left, top, right, bottom] = square.bounds;
-    if (!square.picture || square.look !== look) {
-      const picture = new OffscreenCanvas((right - left) * zoom, (bottom - top) * zoom);
-      const pen = picture.getContext("2d");
-      pen.setTransform(zoom, 0, 0, zoom, -left * zoom, -top * zoom);
-      paintOutlines(pen, square.paths, colorOf, step);
-      Object.assign(square, { picture, look });
-    }
-    const { picture } = square;
-    context.drawImage(picture, left, top, picture.width / zoom, picture.height / zoom);
-  }
-
   #keys({ left, top, right, bottom }) {
     const span = (from, to, size) => {
       const first = Math.floor(Math.max(0, from - REACH) / state.session.cell);
@@ -89,12 +69,9 @@ export class Outlines {
   // One that fails stays among the loading, so that it is not asked for again and again.
   #load(key, visible = []) {
     const fetchSquare = async () => {
-      const square = await request(`${this.path}/outlines/${key}`);
-      this.#squares.set(key, {
-        ...square,
-        paths: classPaths(square),
-        bounds: boundsOf(square.outlines.flat(), 12),
-      });
+      const nuclei = await request(`${this.path}/outlines/${key}`);
+      const square = Object.assign(new Square(nuclei), nuclei);
+      this.#squares.set(key, square);
       for (const old of this.#squares.keys()) {
         if (this.#squares.size <= KEPT_SQUARES) break;
         if (old !== key && !visible.includes(old)) this.#squares.delete(old);

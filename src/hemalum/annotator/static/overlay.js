@@ -1,29 +1,8 @@
 // What the server found on a field: an image of labels, or the outlines of nuclei.
 
-import { addLine, dashed } from "./canvas.js";
-import { css } from "./dom.js";
+import { dashed } from "./canvas.js";
+import { squaresOf } from "./square.js";
 import { isShown, state } from "./state.js";
-
-/** One path for each class. */
-export function classPaths({ outlines, classes }) {
-  const paths = new Map();
-  for (const [index, outline] of outlines.entries()) {
-    if (!paths.has(classes[index])) paths.set(classes[index], new Path2D());
-    // No closePath, which slows down with the size of the path.
-    addLine(paths.get(classes[index]), [...outline, outline[0]], false);
-  }
-  return paths;
-}
-
-export function paintOutlines(context, paths, colorOf, scale) {
-  context.lineWidth = Math.min(2, Math.max(1.2, (0.6 * scale) / (state.image.mpp ?? 0.5))) / scale;
-  for (const [index, path] of paths) {
-    context.strokeStyle = css(colorOf(index));
-    context.fillStyle = css(colorOf(index), state.opacity);
-    if (state.shown.filled) context.fill(path);
-    context.stroke(path);
-  }
-}
 
 async function unpack(text) {
   const bytes = atob(text);
@@ -38,7 +17,7 @@ export class Overlay {
   static async from(reply, colorOf) {
     const overlay = Object.assign(new Overlay(), { box: reply.box, names: reply.names, colorOf });
     if (reply.outlines) {
-      overlay.paths = classPaths(reply);
+      overlay.squares = squaresOf(reply);
     } else {
       overlay.labels = await unpack(reply.labels);
       overlay.picture = new OffscreenCanvas(...reply.size);
@@ -88,8 +67,9 @@ export class Overlay {
 
   paint(context, seen) {
     if (!isShown("prediction")) return;
-    if (this.paths) {
-      paintOutlines(context, this.paths, (index) => this.colorOf(this.names[index]), seen.scale);
+    if (this.squares) {
+      const colorOf = (index) => this.colorOf(this.names[index]);
+      for (const square of this.squares) square.paint(context, seen, colorOf);
     } else {
       context.globalAlpha = state.opacity;
       context.imageSmoothingEnabled = false;

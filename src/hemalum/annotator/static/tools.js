@@ -1,6 +1,6 @@
 // Pointer gestures. Each ends in a call to the current mode, in image pixels.
 
-import { addDot, addLine, cased, dashed, redraw } from "./canvas.js";
+import { addDot, addLine, cased, dashed, redraw, toolLayer } from "./canvas.js";
 import { $, button, css, fill, keycap } from "./dom.js";
 import { inspect } from "./results.js";
 import { emit, on, show, state } from "./state.js";
@@ -48,13 +48,13 @@ export function holdSpacebar(held) {
 export function setBrush(radius) {
   $("#brush-size").value = radius;
   state.brush = Number($("#brush-size").value);
-  redraw();
+  toolLayer.redraw();
 }
 
 export function abandon() {
   gesture = null;
   corners = [];
-  redraw();
+  toolLayer.redraw();
 }
 
 export function closePolygon() {
@@ -64,7 +64,7 @@ export function closePolygon() {
 
 /** Take back a polygon's last corner. Returns whether there was one. */
 export function dropCorner() {
-  redraw();
+  toolLayer.redraw();
   return Boolean(corners.pop());
 }
 
@@ -84,7 +84,7 @@ function press(event) {
     erasing: tool() === "eraser" || event.altKey || event.button === 2,
   };
   if (!pans && !(state.shown.all && state.shown.labels)) show("labels", true);
-  redraw();
+  toolLayer.redraw();
 }
 
 function drag(event) {
@@ -96,7 +96,7 @@ function drag(event) {
     gesture.dragged ||= apart(pointer, gesture.path[0]) > SLIP;
     if (apart(pointer, gesture.path.at(-1)) >= 1) gesture.path.push(pointer);
   }
-  if (tool() !== "move") redraw();
+  if (tool() !== "move") toolLayer.redraw();
 }
 
 function release() {
@@ -121,7 +121,7 @@ function release() {
   };
   const end = ends[gesture.tool];
   gesture = null;
-  redraw();
+  toolLayer.redraw();
   end?.();
 }
 
@@ -133,7 +133,7 @@ function paintStroke(context, { path, radius }, color) {
 }
 
 /** The gesture under way, and the edits that are not yet saved. */
-export function paintTools(context, { scale }) {
+function paintTools(context, { scale }) {
   for (const edit of state.sheet?.queue ?? []) {
     if (edit.path && edit.radius)
       paintStroke(context, edit, css(edit.color ?? [255, 255, 255], 0.5));
@@ -168,6 +168,7 @@ function render() {
 }
 
 export function startTools() {
+  toolLayer.addPainter(paintTools);
   stage.addEventListener("pointerdown", press, { capture: true });
   stage.addEventListener("pointermove", drag, { capture: true });
   stage.addEventListener("pointerup", release, { capture: true });
@@ -175,7 +176,7 @@ export function startTools() {
   stage.addEventListener("contextmenu", (event) => event.preventDefault());
   stage.addEventListener("pointerleave", () => {
     pointer = null;
-    redraw();
+    toolLayer.redraw();
   });
   viewer.addHandler("canvas-click", async ({ quick, originalEvent }) => {
     if (!quick || !state.image || spacebar) return;

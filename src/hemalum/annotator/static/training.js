@@ -86,7 +86,7 @@ function edited() {
 function renderModel({ overlay, partial, outdated, notes, saved }) {
   return [
     overlay && legend(overlay.legend),
-    overlay?.paths?.size === 0 && hint("No nuclei were found in this field."),
+    overlay?.squares?.length === 0 && hint("No nuclei were found in this field."),
     partial && hint("Only the dashed field is predicted. Zoom in or move to see other parts."),
     outdated && !training.running && check("The labels have changed since this model was trained."),
     notes.map(hint),
