@@ -13,6 +13,7 @@ from hemalum.errors import UsageError
 from hemalum.formats.label_pyramid import LabelPyramid
 from hemalum.formats.nucleus_index import NucleusIndex
 from hemalum.formats.ome import write_pyramid
+from hemalum.jobs.counting.pictures import heat_colors
 from tests.annotator.serving import api_of, he, ihc, run
 from tests.commands import save
 
@@ -42,6 +43,7 @@ def test_every_nucleus_is_served_once_with_its_class_and_measures(folder, tmp_pa
         nuclei, heat = api.get("results").json()[0]["layers"]
         squares = [api.get(f"results/0/outlines/{x}/{y}").json() for x in (0, 1) for y in (0, 1)]
         facts = dict(api.get("results/0/nuclei/7").json()["facts"])
+        shades = pixels(api.get("results/0/tiles/heat/1/0/0"))
         dots = pixels(api.get("results/0/tiles/nuclei/1/0/0"))
     rows, classes, outlines = ([v for s in squares for v in s[key]] for key in squares[0])
     assert sorted(rows) == list(range(len(table)))
@@ -54,9 +56,9 @@ def test_every_nucleus_is_served_once_with_its_class_and_measures(folder, tmp_pa
     assert ((red > blue) == (table["class"] == "positive")).mean() > 0.95
     assert (opacity == 255).all() and dots[0, 0, 3] == 0
     record = json.loads((folder / "scored/ihc/result.json").read_text())
-    in_report = record["pictures"][1]["legend"]
-    for name, color in heat["legend"]:
-        assert color == pytest.approx(in_report[name], abs=3)
+    assert dict(heat["legend"]) == record["pictures"][1]["legend"]
+    usual = heat_colors(np.array(record["figures"]["percent_positive"]))
+    assert np.median(shades[shades[..., 3] > 0, :3], axis=0) == pytest.approx(usual, abs=12)
 
 
 def test_components_have_the_colors_of_their_legend(folder, tmp_path):

@@ -15,6 +15,7 @@ from hemalum.slides.tiles import sample_boxes
 OVERVIEW_SIDE = 1100
 CROP_SIDE = 512
 CROPS = 3
+NAMED_PIECES = 20
 Ink = tuple[int, int, int]
 TISSUE_EDGE: Ink = (0, 158, 115)
 SELECTION_EDGE: Ink = (240, 200, 0)
@@ -45,14 +46,31 @@ def draw_extent(rgb: RGB, survey: Survey, downsample: float) -> dict[str, Ink]:
     mask = survey.tissue.mask_in(Box(0, 0, *rgb.shape[1::-1]), downsample)
     contours, _ = cv2.findContours(mask.view(np.uint8), cv2.RETR_LIST, cv2.CHAIN_APPROX_SIMPLE)
     cv2.drawContours(rgb, contours, -1, TISSUE_EDGE, 1, cv2.LINE_AA)
-    for piece in survey.pieces if 1 < len(survey.pieces) <= 500 else ():
-        at = round(piece["x"] / downsample) - 8, round(piece["y"] / downsample) + 5
-        for color, width in (((255, 255, 255), 3), ((0, 0, 0), 1)):
-            font = cv2.FONT_HERSHEY_SIMPLEX
-            cv2.putText(rgb, str(piece["piece"]), at, font, 0.45, color, width, cv2.LINE_AA)
     outlines = survey.selection.outlines(downsample) if survey.selection else []
     draw_outlines(rgb, outlines, SELECTION_EDGE, width=2)
+    _name_pieces(rgb, survey, downsample)
     return {"tissue": TISSUE_EDGE} | ({"selected": SELECTION_EDGE} if outlines else {})
+
+
+def _name_pieces(rgb: RGB, survey: Survey, downsample: float) -> None:
+    """Every core of an array, or else the largest pieces, as crumbs' names would hide the rest."""
+    pieces, tissue = survey.pieces, survey.tissue
+    if len(pieces) < 2:
+        return
+    if "status" not in pieces[0]:
+        sizes = np.bincount(tissue.pieces[tissue.mask])[1:]
+        pieces = [pieces[row] for row in np.argsort(-sizes, kind="stable")[:NAMED_PIECES]]
+    font = cv2.FONT_HERSHEY_SIMPLEX
+    size = max(0.35, max(rgb.shape) / OVERVIEW_SIDE * min(0.7, 7 / len(pieces) ** 0.5))
+    for piece in pieces:
+        name = str(piece["piece"])
+        (width, height), _ = cv2.getTextSize(name, font, size, 1)
+        x, y = (
+            round(piece["x"] / downsample - width / 2),
+            round(piece["y"] / downsample + height / 2),
+        )
+        cv2.rectangle(rgb, (x - 2, y - height - 2), (x + width + 1, y + 3), (255, 255, 255), -1)
+        cv2.putText(rgb, name, (x, y), font, size, (0, 0, 0), 1, cv2.LINE_AA)
 
 
 def draw_outlines(rgb: RGB, outlines: Sequence[Array], color: Ink, *, width: int = 1) -> None:

@@ -21,6 +21,7 @@ from hemalum.formats.nucleus_index import CELL, NucleusIndex
 from hemalum.formats.results import Record, printable, stamps
 from hemalum.formats.summary import read_results
 from hemalum.jobs.annotate.sight import tile_box
+from hemalum.jobs.counting.pictures import heat_colors, heat_legend
 from hemalum.regions.planes import LabelPlane
 from hemalum.scoring.heatmap import percent_map
 from hemalum.slides.reader import Slide
@@ -31,6 +32,7 @@ MAX_HEAT_SIDE = 3000
 DOT_MICRONS = 5.0  # a nucleus that is too small on the screen for its outline
 
 Ink = Sequence[int]
+Reader = Callable[[Box, int], Array]
 
 
 class Layer(NamedTuple):
@@ -38,7 +40,7 @@ class Layer(NamedTuple):
 
     kind: str
     legend: list[tuple[str, Ink]]
-    draw: Callable[[Box, int], Array]
+    draw: Reader
 
 
 class Result:
@@ -88,11 +90,9 @@ class Result:
 
     def _classes(self, kind: str) -> Layer:
         pyramid, classes = LabelPyramid(self.folder / f"{kind}.ome.tif"), self.record["classes"]
-        palette = np.zeros((256, 4), np.uint8)
-        for each in classes:
-            palette[each["value"]] = *each["color"], 255
+        colors = {each["value"]: each["color"] for each in classes}
         legend = [(each["name"], each["color"]) for each in classes]
-        return Layer(kind, legend, lambda box, step: palette.take(pyramid.read(box, step), axis=0))
+        return Layer(kind, legend, _painter(pyramid.read, colors))
 
     def _dots(self) -> Layer:
         """Each pixel has the mean color of the nuclei in it, and is as opaque as they are dense."""
@@ -137,16 +137,18 @@ class Result:
         )
         if not (known := np.isfinite(percent)).any():
             return []
-        # The report's scale: one for all slides, whose square root keeps low indices apart.
-        ramp = cv2.applyColorMap(np.arange(256, dtype="u1")[None], cv2.COLORMAP_VIRIDIS)[0, :, ::-1]
-        palette = np.column_stack([ramp, np.full(256, 255, np.uint8)])
-        palette[255] = 0
-        levels = np.where(known, 25.4 * np.sqrt(percent.clip(0, 100)), 255).astype(np.uint8)
-        plane = LabelPlane.of(levels, step)
-        legend = [(f"{n}%", ramp[int(25.4 * n**0.5)].tolist()) for n in (0, 5, 20, 50, 100)]
-        return [
-            Layer("heat", legend, lambda box, step: palette.take(plane.read(box, step), axis=0))
-        ]
+        levels = np.where(known, 2 * percent.clip(0, 100), 255).astype(np.uint8)  # half percents
+        colors = dict(enumerate(heat_colors(np.arange(201) / 2).tolist()))
+        draw = _painter(LabelPlane.of(levels, step).read, colors)
+        return [Layer("heat", list(heat_legend().items()), draw)]
+
+
+def _painter(read: Reader, colors: dict[int, Ink]) -> Reader:
+    """Labels as RGBA. Those with no color are clear."""
+    palette = np.zeros((256, 4), np.uint8)
+    for number, color in colors.items():
+        palette[number] = *color, 255
+    return lambda box, step: palette.take(read(box, step), axis=0)
 
 
 def find_results(folders: Sequence[Path], paths: Sequence[Path]) -> dict[Path, list[Result]]:

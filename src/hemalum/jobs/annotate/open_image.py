@@ -16,6 +16,7 @@ from hemalum.jobs.annotate.sight import Sight, tile_box
 from hemalum.jobs.counting.detection import ALIGN, Detector
 from hemalum.jobs.counting.working_size import working_downsample
 from hemalum.jobs.job import Run
+from hemalum.jobs.learning.finder import Finder
 from hemalum.jobs.region_map import View
 from hemalum.jobs.within import resolve_within
 from hemalum.nuclei.model import NucleusModel
@@ -27,7 +28,7 @@ MAX_SCREEN_PIXELS = 1_500_000
 MAX_NUCLEUS_PIXELS = 1600**2  # working pixels of a field in which nuclei are found while one waits
 
 
-class FieldDetector(Detector):
+class FieldDetector(Finder):
     """A detector for the field on the screen."""
 
     _last: tuple[Box, tuple[Nuclei, Array]] | None = None  # retraining asks for one field again

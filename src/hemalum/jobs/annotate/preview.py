@@ -20,7 +20,7 @@ from hemalum.jobs.region_map import ALIGN, classify_box
 from hemalum.jobs.score import Marker, positive_call, score_nuclei
 from hemalum.metrics.points import MATCH_RADIUS
 from hemalum.nuclei.table import Nuclei
-from hemalum.regions.cell_types import CellTypeModel, cell_standard
+from hemalum.regions.cell_types import CellTypeModel
 from hemalum.regions.model import RegionModel
 from hemalum.scoring.call import grades
 
@@ -61,8 +61,7 @@ def predict(image: OpenImage, model: Any, sight: Sight) -> Raster | Found:
     nuclei, inside = detector.nuclei_in(box)
     index = nuclei.class_index
     if of_cells and len(nuclei):
-        standard = cell_standard(Nuclei.concatenate(detector.sample), detector.mpp)
-        index = model.classify(nuclei, detector.mpp, standard)
+        index = model.classify(nuclei, detector.mpp, detector.standard)
     classes = list(model.classes or [NUCLEUS])
     return Found(nuclei.select(inside), index[inside], classes, box, detector.survey.downsample)
 

@@ -37,7 +37,12 @@ def nucleus_pictures(census: Census, hotspot: HotSpot | None = None) -> list[Pic
 
 
 def _outlined(census: Census, box: Box, caption: str) -> Picture:
-    rgb = census.detector.survey.slide.read(box)
+    survey = census.detector.survey
+    rgb = survey.slide.read(box)
+    # Otherwise the nuclei outside the selection would look as if they had been missed.
+    if survey.selection and not (inside := survey.selection.mask_in(box)).all():
+        rgb = np.where(inside[..., None], rgb, rgb // 2 + 128)
+        caption += "; the faded part is not counted"
     nuclei = census.store.touching(box)[1].moved(-box.x, -box.y)
     index = census.columns.class_index(nuclei)
     classes = dict(enumerate(census.columns.path_classes()))
@@ -57,13 +62,16 @@ def _heat_map(census: Census, rgb: RGB, downsample: int) -> Picture | None:
     )
     if not known.any():
         return None
-    ramp = cv2.applyColorMap(np.arange(256, dtype="u1")[None], cv2.COLORMAP_VIRIDIS)[0, :, ::-1]
-
-    def color(percent: Array) -> RGB:
-        # One scale lets slides be compared, and its square root keeps low indices apart.
-        return ramp.take((25.5 * np.sqrt(percent.clip(0, 100))).astype(np.uint8), axis=0)
-
-    colors = color(np.nan_to_num(percent))
+    colors = heat_colors(np.nan_to_num(percent))
     heat = cv2.copyTo(cv2.addWeighted(rgb, 0.2, colors, 0.8, 0), known.view(np.uint8), rgb.copy())
-    legend = {f"{n}%": tuple(color(np.array([n]))[0].tolist()) for n in (0, 5, 20, 50, 100)}
-    return Picture(heat, "Percent positive nearby", legend)
+    return Picture(heat, "Percent positive nearby", heat_legend())
+
+
+def heat_colors(percent: Array) -> RGB:
+    """One scale lets slides be compared, and its square root keeps low indices apart."""
+    ramp = cv2.applyColorMap(np.arange(256, dtype="u1")[None], cv2.COLORMAP_VIRIDIS)[0, :, ::-1]
+    return ramp.take((25.5 * np.sqrt(percent.clip(0, 100))).astype(np.uint8), axis=0)
+
+
+def heat_legend() -> dict[str, pictures.Ink]:
+    return {f"{n}%": tuple(heat_colors(np.array([n]))[0].tolist()) for n in (0, 5, 20, 50, 100)}
