@@ -10,6 +10,7 @@ import hemalum
 from hemalum.errors import HemalumError, UsageError
 from hemalum.formats.datasets import Sample
 from hemalum.formats.models import model_hash
+from hemalum.jobs.learning import nucleus_truth
 from hemalum.jobs.learning.cell_truth import CellTruth
 from hemalum.jobs.learning.finder import Finder
 from hemalum.jobs.region_map import View
@@ -82,6 +83,27 @@ def test_only_framed_fields_teach_what_is_not_outlined(tmp_path):
     model = hemalum.train("regions", tmp_path, mpp=1).model
     assert tumor_dice(model) > 0.9
     assert hemalum.evaluate("regions", tmp_path, model=model, mpp=1).confusion.total() == 128 * 256
+
+
+def test_the_glass_inside_a_loose_outline_is_neither_learned_nor_judged(tmp_path):
+    rgb, _, outline = nests()
+    write_image(
+        tmp_path / "images" / "a.png", np.pad(rgb, [(0, 0), (0, 512), (0, 0)], constant_values=245)
+    )
+    glass = shapely.box(300, 0, 768, 256)
+    write_geojson(tmp_path / "annotations" / "a.geojson", (outline | glass, "Tumor"))
+    model = hemalum.train("regions", tmp_path, mpp=1).model
+    assert hemalum.evaluate("regions", tmp_path, model=model, mpp=1).means["dice"] > 0.9
+
+
+def test_on_a_slide_all_outside_the_one_outlined_type_is_other(tmp_path, monkeypatch):
+    monkeypatch.setattr(nucleus_truth, "MAX_FIELD_PIXELS", 0)
+    slide = hemalum.open_slide(nests()[0], mpp=1)
+    for names, known in ((["Tumor"] * 2, True), (["Tumor", "Stroma"], False)):
+        shapes = zip(shapely.box([0, 50], 0, [40, 90], 40), names, strict=True)
+        path = write_geojson(tmp_path / "a.geojson", *shapes)
+        truth = CellTruth(Sample("a", tmp_path, "a", annotations=path), slide, {})
+        assert truth.covers(np.array([[250, 250]])).tolist() == [known]
 
 
 def test_a_green_stain_is_learned_and_not_taken_for_ink(tmp_path):

@@ -27,6 +27,12 @@ def test_a_paler_stain_has_the_same_standard_color():
     assert np.abs(standardized(rgb) - standardized(pale)).mean() < 0.15
 
 
+def test_very_pale_stroma_still_counts_as_stained():
+    rgb = nests()[0]
+    pale = (255 * (rgb / 255) ** 0.3).round().astype(np.uint8)
+    assert np.abs(standardized(rgb) - standardized(pale))[..., 0].mean() < 0.15
+
+
 def test_flat_color_and_no_tissue_give_finite_features():
     flat = np.full((16, 8, 3), 200, np.uint8)
     for image in (standardized(flat), standardize(flat, color_standard([], (255, 255, 255)))):

@@ -24,10 +24,12 @@ def color_standard(patches: Sequence[Patch], glass: Color) -> Array:
     """
     pixels = [rgb[::2, ::2][tissue[::2, ::2]] for rgb, tissue in patches]
     values = _DENSITY[np.concatenate([np.zeros((0, 3), np.uint8), *pixels])] @ _AXES.T
-    stained = values[values[:, 0] > _DENSITY[np.round(glass).astype(int)].sum() + _STAINED]
-    values = stained if len(stained) > 0.02 * len(values) else values
     if len(values) < 2:
         return np.column_stack([_AXES, np.zeros(3)])
+    dark = values[:, 0] - _DENSITY[np.round(glass).astype(int)].sum()
+    # A pale slide gets a lower bar, or only its nuclei would count as stained.
+    stained = values[dark > min(_STAINED, np.percentile(dark, 95) / 6)]
+    values = stained if len(stained) > 1 else values
     whiten = np.linalg.inv(np.linalg.cholesky(np.cov(values.T) + np.diag(_LEAST_SPREAD**2)))
     return np.column_stack([whiten @ _AXES, -whiten @ values.mean(axis=0)])
 

@@ -56,6 +56,8 @@ def judge_pixels(
 
     def count(box: Box) -> Array:
         true, found = pairing.true[truth.read(box, step)], pairing.found[predict(box, step)]
+        if is_regions and not truth.mask:  # an outline around a biopsy does not mean its glass
+            true[~view.tissue.mask_in(box, step)] = UNLABELED
         return confusion(true, found, len(pairing.names))
 
     counts = np.sum(list(run.map(count, boxes)), axis=0)

@@ -103,9 +103,12 @@ class NucleusTruth:
         """The part of the image in which every nucleus is taken to be marked; None for all."""
         slide, shapes = self._slide, self.points + self.outlines + self.regions
         known = None
+        # As for regions, what lies outside the outlines of a single class is not of that class.
+        single = self.points + self.outlines
+        partial = bool(single) or len({shape.class_name for shape in self.regions}) > 1
         if self._frames:
             known = shapely.union_all(self._frames)
-        elif slide.width * slide.height > MAX_FIELD_PIXELS and shapes and not self.plane:
+        elif slide.width * slide.height > MAX_FIELD_PIXELS and partial and not self.plane:
             parts = shapely.get_parts([shape.geometry for shape in shapes])
             reach = NEAR_MARKS / self._mpp
             # A closing: gaps among the marks count, and the unmarked slide around them does not.

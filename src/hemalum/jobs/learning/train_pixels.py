@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from hemalum.arrays import Array, Box
+from hemalum.arrays import Array, Box, Mask
 from hemalum.color.learning import Example, train_components
 from hemalum.color.segmentation import ComponentModel
 from hemalum.formats.datasets import Dataset, Sample
@@ -69,7 +69,9 @@ class RegionTrainer:
         view.standard(downsample)
 
         def draw(box: Box) -> tuple[Array, Array] | None:
-            labels = truth.read_scribbles(box, downsample)
+            labels = _on_tissue(
+                truth.read_scribbles(box, downsample), view.tissue.mask_in(box, downsample)
+            )
             # A sliver at the image's edge must not weigh as much as a whole tile.
             count = rows * labels.size // max(each.width * each.height for each in boxes) + 1
             if (labels == UNLABELED).mean() > 0.75:
@@ -156,6 +158,12 @@ def _chosen(tiles: dict[int, list[Box]], images: int) -> list[Box]:
         return every
     count = -(-share // len(tiles))
     return sorted({box for boxes in tiles.values() for box in spread(boxes, count)})
+
+
+def _on_tissue(labels: Array, tissue: Mask) -> Array:
+    """Less the glass, which no model is asked about. A class that is only on glass stays."""
+    seen = np.bincount(labels[tissue], minlength=256) > 0
+    return np.where(~tissue & seen[labels], UNLABELED, labels)
 
 
 def _around_labels(labels: Array, box: Box) -> Box | None:
