@@ -62,3 +62,10 @@ def test_a_slide_is_lazy_and_equals_its_file_on_any_cores(tmp_path, monkeypatch)
     for key in (np.s_[100:700:3, ::-2], np.s_[5], np.s_[-1, 7], np.s_[9:9], np.s_[..., 3]):
         assert np.array_equal(result.labels[key], whole[key])
     assert np.array_equal(result.labels == 1, whole == 1)
+
+
+def test_nuclei_in_purple_cytoplasm_are_found(data):
+    (path,) = (data / "adp-tissue/images").glob("*P2_crop_129*")
+    found = hemalum.find_nuclei(path, mpp=1.21).labels > 0
+    labels = hemalum.segment(path).labels
+    assert (labels[found] == 1).mean() > 0.25 and found[labels == 1].mean() > 0.8

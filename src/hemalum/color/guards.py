@@ -22,6 +22,7 @@ LUMEN_PALENESS = 0.8  # between the two, lumen is at most this share of the eosi
 HUE_SHOWS = 0.6  # summed over the channels; the hue of anything paler is mostly noise
 EOSIN_RED = (0.35, 0.45)  # range of the red that thicker eosin adds, for each unit of green
 NUCLEUS_CONTRAST = (0.03, 0.1)  # least extra red: fixed, and times the eosin class's red
+DEEP_PURPLE = (0.15, 1.5)  # least red where hue tells nothing: fixed, and times the eosin class's
 BLOOD_CONTRAST = (0.11, 1.4)  # least green minus red: fixed, and times the eosin class's
 SCARLET = (0.45, 0.35)  # green, and blue, minus red at which a color can only be blood
 INDIGO = (0.5, 0.85)  # red, and red over green, at which a purple can only be a nucleus
@@ -59,7 +60,9 @@ def eosin_density(densities: Array, labels: Array, counts: Array) -> Array:
 def bound_he(densities: Array, labels: Array, eosin: Array) -> Array:
     """Correct the H&E labels (from 0) of N colors whose densities rule them out."""
     lumen_limit = min(LUMEN_PALENESS * eosin.max(), NEVER_LUMEN)
-    eosin_red = min(max(eosin[0] / max(eosin[1], ALWAYS_LUMEN), EOSIN_RED[0]), EOSIN_RED[1])
+    eosin_hue = max(eosin[0] / max(eosin[1], ALWAYS_LUMEN), EOSIN_RED[0])
+    eosin_red = min(eosin_hue, EOSIN_RED[1])
+    deep_red = max(DEEP_PURPLE[0], DEEP_PURPLE[1] * eosin[0] + NUCLEUS_CONTRAST[0])
     nucleus_red = eosin[0] + NUCLEUS_CONTRAST[0] + NUCLEUS_CONTRAST[1] * eosin[0]
     blood_chroma = BLOOD_CONTRAST[0] + BLOOD_CONTRAST[1] * (eosin[1] - eosin[0])
     bounded = np.empty_like(labels)
@@ -68,6 +71,8 @@ def bound_he(densities: Array, labels: Array, eosin: Array) -> Array:
         darkest = max(red, green, blue)
         # Hematoxylin takes red light and passes blue. Thick eosin, gray and brown do not do both.
         purple = red - eosin_red * max(green - eosin[1], 0) >= nucleus_red and blue < green
+        # Where the cytoplasm is itself purple, nuclei are that purple or a bluer one, and deeper.
+        purple |= red > deep_red and red > eosin_hue * green and blue < green
         indigo = red > INDIGO[0] and red > INDIGO[1] * green and blue < green
         scarlet = green - red > SCARLET[0] and blue - red > SCARLET[1] and red < eosin_red * green
         redder = green - red >= blood_chroma and blue - red > eosin[2] - eosin[0]
