@@ -46,8 +46,9 @@ def test_very_dark_nuclei_gain_no_contrast():
     assert 0.5 < np.ptp(after.sum(axis=1)) / np.ptp(before.sum(axis=1)) < 1.1
 
 
-def test_a_lacking_class_close_to_its_neighbors_gets_no_false_edge():
-    source = np.vstack([DARK[:-1], (125, 35, 80, 0.02)])
-    before, after = ramp((150, 75, 120), (100, 10, 50), source, PALE)
-    gain = np.diff(after.sum(axis=1)) / np.diff(before.sum(axis=1))
-    assert gain.min() > 0.2 and gain.max() < 1.5
+def test_a_lacking_class_stays_even_beside_like_colors_that_move_far():
+    blood = 125, 35, 80
+    before, after = ramp(DARK[8, :3], blood, np.vstack([DARK[:-1], (*blood, 0.02)]), PALE)
+    moved = np.linalg.norm(after - before, axis=1)
+    assert moved[-1] < moved[0] / 3
+    assert (np.diff(moved) < 0).all()

@@ -25,9 +25,9 @@ BLOCK = 512  # colors at a time, to stay in the cache
 # What is expected of the shifts, as standard deviations: a gain on each channel, a little mixing
 # of the channels, and a bend of `BEND` 8-bit levels over about `REACH` of them.
 GAIN, MIXING, BEND, REACH = 0.3, 0.1, 15.0, 100.0
-# A band's shift is trusted by its share of the tissue. These two count as if they had a share.
-GLASS_TRUST, BLACK_TRUST = 100.0, 0.01
-GIVE = 8.0  # levels, of a lacking class beside one that moves as far as they are apart
+# A band's shift is trusted by its share of the tissue. These count as if they had a share.
+GLASS_TRUST, LACKING_TRUST, BLACK_TRUST = 50.0, 0.04, 0.005
+DOUBT = 0.5  # squared levels, in the shift of a band that is all of the tissue
 
 
 class Blend(NamedTuple):
@@ -67,18 +67,12 @@ def fit_blend(source: Array, target: Array, glass: Color, lit: Color | None) -> 
 
     The source's `glass` becomes `lit`. If that is None, the glass and the lumens stay as they are.
     """
-    have, want, shares, lacking = _matched_bands(source, target, glass, lit)
-    doubts = 1 / shares
-    if not lacking.all():
-        # Held still beside a like color that moves far, a lacking class would be ringed by an edge.
-        apart = np.linalg.norm(have[lacking, None] - have[~lacking], axis=2).clip(1)
-        moved = np.linalg.norm(want - have, axis=1)[~lacking]
-        doubts[lacking] += (GIVE * (moved / apart).max(axis=1) ** 2) ** 2
+    have, want, shares = _matched_bands(source, target, glass, lit)
     # Past the darkest band, keep its hue and go on with no gain in contrast.
     last = have.sum(axis=1).argmin()
     black = want[last] * max(0, 1 - have[last].sum() / max(want[last].sum(), 1))
     have, want = np.vstack([glass, have, (0, 0, 0)]), np.vstack([lit or glass, want, black])
-    doubts = np.array([1 / GLASS_TRUST, *doubts, 1 / BLACK_TRUST])
+    doubts = DOUBT / np.array([GLASS_TRUST, *shares, BLACK_TRUST])
 
     offsets, to_lit = have - glass, want[0] - glass
     bends = BEND**2 / (1 + ((have[:, None] - have) ** 2).sum(axis=2) / REACH**2)
@@ -98,8 +92,8 @@ def blend_shifts(colors: RGB, blend: Blend) -> RGB:
 
 def _matched_bands(
     source: Array, target: Array, glass: Color, lit: Color | None
-) -> tuple[Array, Array, Array, Array]:
-    """The source's bands: their colors, new colors and shares, and which have no match."""
+) -> tuple[Array, Array, Array]:
+    """The source's bands: their colors, their new colors, and the trust in those."""
     parts = []
     edges = np.cumsum(list(BANDS.values()))[:-1]
     for label, ours, theirs in zip(
@@ -107,17 +101,16 @@ def _matched_bands(
     ):
         if not ours[0, 3]:
             continue
-        have, want = ours[:, :3], theirs[:, :3]
-        lacking = not theirs[0, 3] or (label == LUMEN and lit is None)
-        if lacking:
-            want = have
+        have, want, shares = ours[:, :3], theirs[:, :3], ours[:, 3]
+        if not theirs[0, 3] or (label == LUMEN and lit is None):
+            want, shares = have, np.maximum(shares, LACKING_TRUST)
         elif label == LUMEN:  # measured from the glass, so that clear glass is never tinted
             want = lit + _limited(want - lit, have - glass)
         else:
             want = want.mean(axis=0) + _limited(want - want.mean(axis=0), have - have.mean(axis=0))
-        parts.append((have, want, ours[:, 3], np.full(len(have), lacking)))
-    have, want, shares, unmatched = map(np.concatenate, zip(*parts, strict=True))
-    return have, want, shares, unmatched
+        parts.append((have, want, shares))
+    have, want, shares = map(np.concatenate, zip(*parts, strict=True))
+    return have, want, shares
 
 
 def _limited(wanted: Array, present: Array) -> Array:
