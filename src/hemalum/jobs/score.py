@@ -22,7 +22,6 @@ from hemalum.jobs.job import Outcome, Picture, Row, Run
 from hemalum.jobs.nuclei import DEFAULT_MODEL, NucleiJob, NucleiResult, nucleus_model
 from hemalum.jobs.survey import Source
 from hemalum.nuclei.model import NucleusModel
-from hemalum.nuclei.table import Nuclei
 from hemalum.scoring.call import (
     GRADE_CUTS,
     Call,
@@ -203,8 +202,9 @@ def positive_call(detector: Detector, marker: Marker) -> Call:
     if any(learned):
         return ModelCall(int(np.argmax(learned)))
     tissue = detector.survey.tissue
-    sample = Nuclei.concatenate(detector.sample)
-    return fit_piece_calls(sample, lambda nuclei: tissue.at(tissue.pieces, nuclei.x, nuclei.y))
+    return fit_piece_calls(
+        detector.sample, lambda nuclei: tissue.at(tissue.pieces, nuclei.x, nuclei.y)
+    )
 
 
 @dataclass(frozen=True)

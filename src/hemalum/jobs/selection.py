@@ -64,7 +64,7 @@ class Selection:
             inside[rows] = True
         return inside
 
-    def fitted(self, sample: Sequence[Nuclei]) -> "Selection":
+    def fitted(self, sample: Nuclei) -> "Selection":
         """The selection after it has seen a sample of the slide's nuclei."""
         return self
 
@@ -196,8 +196,8 @@ class CellTypes(Selection):
         super().__init__(description, classes)
         self._model, self._mpp, self._standard = model, mpp, standard
 
-    def fitted(self, sample: Sequence[Nuclei]) -> Selection:
-        standard = cell_standard(Nuclei.concatenate(sample), self._mpp)
+    def fitted(self, sample: Nuclei) -> Selection:
+        standard = cell_standard(sample, self._mpp)
         fitted = CellTypes(self.description, self._model, self.classes, self._mpp, standard)
         fitted.checks = self.checks
         return fitted

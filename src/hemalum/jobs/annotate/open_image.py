@@ -13,8 +13,7 @@ import simplejpeg
 from hemalum.arrays import RGB, Array, Box, Patch
 from hemalum.errors import HemalumError
 from hemalum.jobs.annotate.sight import Sight, tile_box
-from hemalum.jobs.counting.detection import ALIGN, Detector
-from hemalum.jobs.counting.working_size import working_downsample
+from hemalum.jobs.counting.detection import ALIGN, Detector, Seen
 from hemalum.jobs.job import Run
 from hemalum.jobs.learning.finder import Finder
 from hemalum.jobs.region_map import View
@@ -31,7 +30,7 @@ MAX_NUCLEUS_PIXELS = 1600**2  # working pixels of a field in which nuclei are fo
 class FieldDetector(Finder):
     """A detector for the field on the screen."""
 
-    _last: tuple[Box, tuple[Nuclei, Array]] | None = None  # retraining asks for one field again
+    _last: tuple[NucleusModel, Box, Seen] | None = None  # retraining asks for one field again
 
     def field(self, sight: Sight) -> Box:
         slide, downsample = self.survey.slide, self.survey.downsample
@@ -41,24 +40,15 @@ class FieldDetector(Finder):
         """The nuclei in and around a box of working pixels, and which of them lie in it."""
         if not self.survey.wants(box, self.survey.downsample):
             return Nuclei.empty(), np.zeros(0, bool)
-        if (last := self._last) is None or last[0] != box:
-            last = self._last = box, self._sampled.get(box) or self.see(box)
-        return last[1]
+        if (last := self._last) is None or last[0] is not self.model or last[1] != box:
+            last = self._last = self.model, box, self.see(box)
+        return last[2]
 
     def within(self, area: shapely.Geometry, run: Run) -> Detector:
         """The same for an area, with no new survey and no new sample."""
         survey, other = self.survey, copy.copy(self)
         selection = resolve_within(area, survey.slide, survey.tissue, mpp=survey.mpp)
         other.survey, other.run = replace(survey, selection=selection), run
-        return other
-
-    def with_model(self, model: NucleusModel) -> "FieldDetector":
-        """Another model on the same slide, with no new survey where the scale is the same."""
-        if working_downsample(self.mpp, model) != self.survey.downsample:
-            return FieldDetector(self.survey.slide, model, self.run)
-        other = copy.copy(self)
-        other.model, other._sampled, other._last = model, {}, None
-        other._mapper = model.adapt(self.survey.patches, self.survey.tissue.glass)
         return other
 
 

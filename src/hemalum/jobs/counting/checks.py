@@ -6,7 +6,6 @@ from hemalum.jobs.counting.census import Census
 from hemalum.jobs.counting.working_size import estimated_mpp
 from hemalum.jobs.job import Row
 from hemalum.nuclei.scale import COARSEST, FINEST
-from hemalum.nuclei.table import Nuclei
 from hemalum.scoring import quality
 
 MAX_BLUR_MICRONS = 0.65  # focused scans measure under 0.6; see `quality.blur_widths`
@@ -56,7 +55,7 @@ def score_checks(census: Census, pieces: list[Row], *, pooled: bool) -> list[str
         doubts.append(f"Too few nuclei for a reliable score: only {count} were counted.")
     if survey.staining == "unclear" and survey.details()["stain_colors"]:
         doubts.append("The colors are not typical of H-DAB; check that this is not a pale H&E.")
-    sample = Nuclei.concatenate(census.detector.sample)
+    sample = census.detector.sample
     contrast = quality.counterstain_contrast(sample, census.columns.class_index(sample) > 0)
     # Negatives that are too pale to find at all leave no contrast to measure.
     unseen = census.total[0] < count / 5 and (

@@ -1,7 +1,9 @@
 """The survey and the tiles of jobs that find nuclei."""
 
+import copy
 from collections.abc import Iterator, Sequence
-from typing import Any, NamedTuple
+from functools import cached_property
+from typing import Any, NamedTuple, Self
 
 import cv2
 import numpy as np
@@ -55,32 +57,47 @@ class Detector:
         self.survey = survey_slide(
             slide, run, within=within, classes=classes, tma=tma, mpp=mpp, downsample=downsample
         )
-        self.model, self.run = model, run
-        sizes = np.bincount(self.survey.tissue.pieces[self.survey.tissue.mask])[1:]
-        largest = np.argsort(-sizes, kind="stable")[: None if tma else SAMPLE_TILES]
-        self._own_tiles = [self.survey.pieces[index] for index in largest]
-        self._mapper = model.adapt(self.survey.patches, self.survey.tissue.glass)
+        self.run, self._pieces_sampled = run, None if tma else SAMPLE_TILES
         self._is_he = self.survey.staining == "H&E"
-        self._sampled: dict[Box, Seen] = {}
+        self._use(model)
+
+    def with_model(self, model: NucleusModel) -> Self:
+        """Another model on the same slide, with no new survey where the scale is the same."""
+        if working_downsample(self.mpp, model) != self.survey.downsample:
+            return type(self)(self.survey.slide, model, self.run)
+        other = copy.copy(self)
+        other._use(model)
+        return other
+
+    def _use(self, model: NucleusModel) -> None:
+        self.model, self._mapper = model, model.adapt(self.survey.patches, self.survey.tissue.glass)
+        self._kept: dict[Box, Seen] = {}
 
     @property
-    def sample(self) -> list[Nuclei]:
-        """The nuclei of a seeded sample of tiles, whatever is selected; no tile is run twice.
+    def sample(self) -> Nuclei:
+        """The nuclei of a seeded sample of tiles, whatever is selected."""
+        return self.kept(self._sample_tiles, Run(self.run.workers))
 
-        Each core of a tissue array has a tile in it, and so do the largest pieces of any slide.
-        """
-        survey, downsample = self.survey, self.survey.downsample
+    @cached_property
+    def _sample_tiles(self) -> list[Box]:
+        """Each core of a tissue array has one, and so do the largest pieces of any slide."""
+        survey, tissue, downsample = self.survey, self.survey.tissue, self.survey.downsample
         boxes = sample_boxes(
-            survey.slide, survey.tissue, downsample=downsample, size=TILE, count=SAMPLE_TILES
+            survey.slide, tissue, downsample=downsample, size=TILE, count=SAMPLE_TILES
         )
-        for piece in self._own_tiles:
-            x, y = (int(piece[axis] / downsample) // TILE * TILE for axis in "xy")
+        sizes = np.bincount(tissue.pieces[tissue.mask])[1:]
+        for index in np.argsort(-sizes, kind="stable")[: self._pieces_sampled]:
+            x, y = (int(survey.pieces[index][axis] / downsample) // TILE * TILE for axis in "xy")
             box = Box(x, y, TILE, TILE).clipped(survey.slide.bounds(downsample))
-            if box not in boxes and survey.tissue.touches(box, downsample):
+            if box not in boxes and tissue.touches(box, downsample):
                 boxes.append(box)
-        new = [box for box in boxes if box not in self._sampled]
-        self._sampled.update(zip(new, Run(self.run.workers).map(self.see, new), strict=True))
-        return [self._sampled[box].nuclei.select(self._sampled[box].owned) for box in boxes]
+        return boxes
+
+    def kept(self, tiles: Sequence[Box], run: Run) -> Nuclei:
+        """The nuclei that some tiles own. These tiles are remembered, and not run again."""
+        new = [box for box in tiles if box not in self._kept]
+        self._kept.update(zip(new, run.map(self.see, new), strict=True))
+        return Nuclei.concatenate([nuclei.select(owned) for nuclei, owned in map(self.see, tiles)])
 
     def batches(self) -> Iterator[Batch]:
         """Each tile's nuclei, in raster order."""
@@ -92,7 +109,7 @@ class Detector:
         return self.run.map(lambda box: self._batch(box, selection), wanted, survey.area or 0)
 
     def _batch(self, box: Box, selection: Selection | None) -> Batch:
-        nuclei, counted = self._sampled.get(box) or self.see(box)
+        nuclei, counted = self.see(box)
         if selection is None:
             return Batch(nuclei.select(counted), {})
         members = {part: rows[counted[rows]] for part, rows in selection.members(nuclei).items()}
@@ -104,6 +121,8 @@ class Detector:
 
     def see(self, box: Box) -> Seen:
         """The nuclei in and around a box of working pixels, and which of them it owns."""
+        if box in self._kept:
+            return self._kept[box]
         slide, tissue, downsample = self.survey.slide, self.survey.tissue, self.survey.downsample
         window = self._around_tissue(box).grown(MARGIN).clipped(slide.bounds(downsample))
         rgb = tissue.without_padding(slide.read(window, downsample), window, downsample)

@@ -18,7 +18,7 @@ class Finder(Detector):
 
     @property
     def standard(self) -> Array:
-        return cell_standard(Nuclei.concatenate(self.sample), self.mpp)
+        return cell_standard(self.sample, self.mpp)
 
     def around(self, extent: shapely.Geometry | None, run: Run) -> Nuclei:
         """The nuclei in `extent`, or in the whole image, and their neighbors."""
@@ -29,10 +29,7 @@ class Finder(Detector):
         area = area.buffer(REACH / self.mpp, quad_segs=2)
         tiles = boxes_meeting(grid(survey.slide.bounds(downsample), TILE), [area], downsample)
         tiles = [box for box in tiles if survey.wants(box, downsample)]
-        new = [box for box in tiles if box not in self._sampled]
-        self._sampled.update(zip(new, run.map(self.see, new), strict=True))
-        seen = (self._sampled[box] for box in tiles)
-        nuclei = Nuclei.concatenate([found.select(owned) for found, owned in seen])
+        nuclei = self.kept(tiles, run)
         return nuclei.select(shapely.intersects_xy(area, nuclei.x, nuclei.y))
 
 
