@@ -6,6 +6,7 @@ import tifffile
 import hemalum
 from hemalum.arrays import Box
 from hemalum.jobs import region_map
+from hemalum.jobs.regions import class_colors
 from hemalum.metrics.pixels import dice
 from hemalum.regions.shapes import rasterize
 from tests.commands import ihc
@@ -67,3 +68,9 @@ def test_a_model_of_another_stain_is_flagged(model):
     assert model.staining == "H&E"
     result = hemalum.score(ihc(size=256).rgb, mpp=0.5, within=model)
     assert any("trained on H&E, but this looks like H-DAB" in check for check in result.checks)
+
+
+def test_tumor_and_stroma_keep_their_colors_whatever_their_numbers():
+    colors = class_colors({0: "Other", 1: "Fat", 2: "Stroma", 3: "tumour"}, background=0)
+    assert (colors[3], colors[2]) == ((230, 159, 0), (0, 158, 115))
+    assert len(set(colors.values())) == 4

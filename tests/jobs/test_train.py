@@ -288,6 +288,13 @@ def test_a_mark_that_names_no_type_gives_way_to_those_that_do(
     assert truth.types(replace(Nuclei.empty(), x=x, y=y), 1).names.tolist() == types
 
 
+def test_cell_types_need_some_nuclei_of_another_type(tmp_path):
+    nest_dataset(tmp_path, 1, "annotations", size=96)
+    write_geojson(tmp_path / "annotations" / "0.geojson", (shapely.box(0, 0, 96, 96), "Tumor"))
+    with pytest.raises(HemalumError, match="every nucleus is marked as Tumor"):
+        hemalum.train("cell-types", tmp_path)
+
+
 def test_retraining_cell_types_on_an_open_slide_finds_no_nucleus_twice(tmp_path, monkeypatch):
     image = nest_dataset(tmp_path, 1, "annotations", size=160) / "images" / "0.png"
     views = {image.resolve(): View(hemalum.open_slide(image, mpp=1))}

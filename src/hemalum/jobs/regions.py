@@ -12,6 +12,7 @@ import shapely
 
 from hemalum.arrays import Array, Box
 from hemalum.errors import UsageError
+from hemalum.formats.annotations.read import class_key
 from hemalum.formats.masks import class_name
 from hemalum.formats.models import load_model
 from hemalum.formats.qupath import PathClass, annotation_features, geojson_writer
@@ -32,7 +33,8 @@ from hemalum.slides.reader import Slide, open_slide
 from hemalum.slides.tiles import grid
 
 # Okabe and Ito's colors, which color-blind readers can tell apart.
-COLORS = ((213, 94, 0), (0, 114, 178), (0, 158, 115), (240, 228, 66), (204, 121, 167), (0, 0, 0))
+COLORS = ((230, 159, 0), (0, 114, 178), (0, 158, 115), (240, 228, 66), (204, 121, 167), (0, 0, 0))
+NAMED_COLORS = {"tumor": COLORS[0], "stroma": COLORS[2]}  # as they are drawn in `annotate`
 BACKGROUND_COLOR = (190, 215, 235)
 
 
@@ -62,7 +64,7 @@ class Regions:
         self.mpp = survey.mpp
         #: Reasons to doubt the result, in plain words.
         self.checks = survey.checks() + region_checks(model, view)
-        colors = class_colors(model.numbers)
+        colors = class_colors(self.classes, background=0)
         named = [PixelClass(n, name, colors[n]) for n, name in self.classes.items()]
         self._painter = Painter(survey, self._plane.read, named, UNLABELED)
 
@@ -153,9 +155,13 @@ def find_regions(
     return Regions(open_slide(source, mpp=mpp), model, Run(workers), within, classes)
 
 
-def class_colors(numbers: Sequence[int]) -> dict[int, Ink]:
-    colors = dict(zip((number for number in numbers if number), cycle(COLORS)))
-    return {number: colors.get(number, BACKGROUND_COLOR) for number in numbers}
+def class_colors(names: dict[int, str], *, background: int | None) -> dict[int, Ink]:
+    """A color for each numbered class; by its name where that has one."""
+    colors = {n: color for n, name in names.items() if (color := NAMED_COLORS.get(class_key(name)))}
+    free = cycle([color for color in COLORS if color not in colors.values()])
+    return {
+        n: colors.get(n) or (BACKGROUND_COLOR if n == background else next(free)) for n in names
+    }
 
 
 class RegionsJob(AreaJob):

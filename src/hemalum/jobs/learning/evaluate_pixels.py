@@ -147,8 +147,8 @@ def _pictures(
         *(int(v // step) for v in (left, top, right - left + step - 1, bottom - top + step - 1))
     )
     rgb = view.slide.read(box, step)
-    numbers = [0 if i == pairing.background else i + 1 for i in range(len(pairing.names))]
-    colors = list(class_colors(numbers).values())
+    by_index = class_colors(dict(enumerate(pairing.names)), background=pairing.background)
+    colors = list(by_index.values())
     legend = dict(zip(pairing.names, colors, strict=True))
     return [
         Picture(tinted(rgb, pairing.true[truth.read(box, step)], colors), "Truth", legend),

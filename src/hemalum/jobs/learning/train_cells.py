@@ -65,7 +65,12 @@ class CellTrainer:
         labels = np.array([index.get(class_key(name), -1) for name in types], int)
         for key, name in names.items():
             if index[key] not in labels:
-                raise TooLittle(f"{self._dataset.folder}: no nucleus is of the type {name!r}")
+                cause = (
+                    f"no nucleus is of the type {name!r}"
+                    if key
+                    else f"every nucleus is marked as {found[0]}; give some another class"
+                )
+                raise TooLittle(f"{self._dataset.folder}: {cause}")
         rows = np.concatenate([lesson.features for lesson in lessons])[labels >= 0]
         classes, clicked = tuple(names.values()), any(each.clicked for each in lessons)
         return fit_cell_types(
