@@ -70,3 +70,25 @@ def test_blue_black_is_dab_only_with_a_brown_rim():
     sample.density[:2] = 1.3, 1.5, 0.95
     sample.surround[:2] = (0.03, 0.04, 0.08), (0.08, 0.07, 0.04)
     assert fit_call(sample)(sample)[:2].tolist() == [True, False]
+
+
+def test_shade_does_not_move_the_call():
+    truth = np.arange(600) % 3 == 0
+    lit = cells(0.15 * truth, blue=0.2, vector=COUNTERSTAINS[1])
+    shade = np.linspace(0, 0.35, 600)[:, None]
+    sample = replace(lit, density=lit.density + shade, surround=lit.surround + shade)
+    assert np.array_equal(fit_call(sample)(sample), truth)
+
+
+def test_gray_dust_over_blue_nuclei_is_not_brown():
+    clean = cells(np.zeros(500), blue=0.3, vector=COUNTERSTAINS[1])
+    dust = (np.arange(500) % 10 == 0)[:, None] * np.linspace(0.4, 1.2, 500)[:, None]
+    sample = replace(clean, density=clean.density + dust)
+    assert not fit_call(sample)(sample).any()
+
+
+def test_a_strong_control_does_not_erase_a_small_weak_biopsy():
+    strong, weak = np.arange(900) % 2 * 2.0, (np.arange(80) % 4 == 0) * 0.15
+    sample = cells(np.append(strong, weak), blue=0.3)
+    calls = fit_piece_calls(sample, lambda _: np.repeat([1, 2], [900, 80]))
+    assert np.array_equal(calls(sample)[900:], weak > 0)

@@ -17,7 +17,7 @@ ABOVE_HAZE = 1.3
 FAINT = 0.16  # of the strong positives' DAB
 MAX_CUT = 0.4  # a 2+ nucleus is never faint
 MIN_BLUE = 5
-MIN_PIECE_NUCLEI = 500
+MIN_PIECE_NUCLEI = 50
 
 
 @dataclass(frozen=True)
@@ -50,6 +50,7 @@ class SlideCall:
     counterstain: float  # its amount in a typical blue nucleus
     min_ratio: float  # of DAB to hematoxylin
     cut: float  # on DAB, less the haze around the nucleus
+    gray: float  # around a well-lit nucleus; any more is shade
     method: str = "slide"
 
     def __call__(self, nuclei: Nuclei) -> Mask:
@@ -57,12 +58,12 @@ class SlideCall:
 
     def own_dab(self, nuclei: Nuclei) -> Array:
         """The DAB that is each nucleus's own: 0 where it is leak, or no more than the haze."""
-        vector = np.array(self.hematoxylin)
-        blue, dab = separate_stains(nuclei.density, vector, DAB).T
-        haze = separate_stains(nuclei.surround, vector, DAB)[:, 1].clip(0)
+        vector, (inside, around) = np.array(self.hematoxylin), _without_shade(nuclei, self.gray)
+        blue, dab = separate_stains(inside, vector, DAB).T
+        haze = separate_stains(around, vector, DAB)[:, 1].clip(0)
         # Toward black a camera loses the hue, so very dark hematoxylin leaks more. But only DAB
         # takes out nearly all blue light.
-        dark = (blue - 0.8).clip(0) * (nuclei.density[:, 2] < 1.3)
+        dark = (blue - 0.8).clip(0) * (inside[:, 2] < 1.3)
         ratio = np.minimum(self.min_ratio + 0.4 * dark, 0.6)
         # DAB adds to the counterstain. What is gray and paler than a blue nucleus holds none.
         ratio = np.where(blue + dab < 0.8 * self.counterstain, 1.5, ratio)
@@ -71,11 +72,13 @@ class SlideCall:
         own *= (own > ratio * blue) & (dab > ABOVE_HAZE * haze)
         # DAB so dense that it looks blue-black has no hue to go by. It is far darker than the
         # counterstain ever gets, and its rim still fades out brown.
-        palest, rim = nuclei.density.min(axis=1), nuclei.surround[:, 2] - nuclei.surround[:, 0]
+        palest, rim = inside.min(axis=1), around[:, 2] - around[:, 0]
         black = (palest > max(0.6, 3 * self.counterstain)) & (rim > 0.02) & (palest > 4 * haze)
-        # Hematoxylin that dark has lost its hue too, but is nowhere brown and fades out blue.
-        red, _, blue_light = nuclei.density.T
-        own *= ~((red > 1.7) & (blue_light <= red) & (rim < -0.01))
+        # Gray dust over a nucleus unmixes as DAB, and so does hematoxylin so dark that it has lost
+        # its hue. Both are darker than the counterstain, nowhere brown, and fade out blue.
+        red, _, blue_light = inside.T
+        too_dark = red > np.clip(2 * self.counterstain or np.inf, 0.35, 1.7)
+        own *= ~(too_dark & (blue_light <= red) & (rim < 0))
         return np.where(black, np.maximum(own, palest), own)
 
 
@@ -119,8 +122,10 @@ def fit_call(sample: Nuclei) -> SlideCall:
     around it, and more than a faint share of the slide's strong positives. All three are ratios, so
     a darker or paler batch gives the same call, and none of them needs both classes to be there.
     """
-    vector = counterstain(sample.density)
-    blue, dab = separate_stains(sample.density, vector, DAB).T
+    gray = round(float(np.percentile(sample.surround.min(axis=1), 5)), 4) if len(sample) else 0.0
+    inside, _ = _without_shade(sample, gray)
+    vector = counterstain(inside)
+    blue, dab = separate_stains(inside, vector, DAB).T
     negative = (blue > MIN_DAB) & (dab < RATIOS[1] * blue)
     ratio, amount = RATIOS[0], 0.0
     if negative.sum() >= MIN_BLUE:
@@ -128,7 +133,7 @@ def fit_call(sample: Nuclei) -> SlideCall:
         middle = np.median(leak)
         ratio = float(np.clip(middle + 4 * np.median(np.abs(leak - middle)), *RATIOS))
     hue_only = SlideCall(
-        tuple(vector.round(4).tolist()), round(amount, 4), round(ratio, 4), MIN_DAB
+        tuple(vector.round(4).tolist()), round(amount, 4), round(ratio, 4), MIN_DAB, gray
     )
     own = hue_only.own_dab(sample)
     brown = own > MIN_DAB
@@ -141,7 +146,7 @@ def fit_call(sample: Nuclei) -> SlideCall:
 
 
 def fit_piece_calls(sample: Nuclei, piece_of: Callable[[Nuclei], Array]) -> PieceCalls:
-    """`fit_call` for the whole sample, and for each piece that has 500 nuclei in it."""
+    """`fit_call` for the whole sample, and for each piece that has 50 nuclei in it."""
     numbers = piece_of(sample)
     counts = np.bincount(numbers)
     large = np.flatnonzero((counts >= MIN_PIECE_NUCLEI) & (counts < len(sample))).tolist()
@@ -160,3 +165,9 @@ def counterstain(density: Array) -> Array:
     amounts = separate_stains(vector, HEMATOXYLIN, DAB)
     # If even the bluest nuclei hold DAB, taking their color for the counterstain would hide it.
     return vector if amounts[1] < 0.12 * amounts[0] else HEMATOXYLIN
+
+
+def _without_shade(nuclei: Nuclei, gray: float) -> tuple[Array, Array]:
+    """The density in and around nuclei, as if no corner of the field were dim."""
+    shade = (nuclei.surround.min(axis=1, keepdims=True) - gray).clip(0)
+    return (nuclei.density - shade).clip(0), nuclei.surround - shade
