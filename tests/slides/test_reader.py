@@ -112,6 +112,7 @@ def test_a_level_that_lost_a_tile_is_not_used(tmp_path):
 def test_level_sizes_are_rounded_but_their_factors_are_not():
     assert level_scale((2033, 1525), (63, 47)) == (32, 32)
     assert level_scale((1000, 700), (334, 234)) == (3, 3)
+    assert level_scale((1536, 1536), (512, 512), (256, 256)) == (3, 3)
     assert level_scale((1000, 700), (400, 280)) == (2.5, 2.5)
 
 

@@ -61,7 +61,9 @@ def level_scale(full: Size, level: Size, tile: Size | None = None) -> tuple[floa
     and would drift across the slide. Philips even rounds every level up to whole tiles. The ratio
     is used only where no whole factor fits.
     """
-    if tile and not np.mod(full, tile).any():
+    # A small level of exactly a third also fits the rule for a padded quarter.
+    exact = full[0] % level[0] == 0 and full[0] * level[1] == full[1] * level[0]
+    if tile and not exact and not np.mod(full, tile).any():
         for factor in (2.0**n for n in range(12)):
             if (np.ceil(np.divide(full, tile) / factor) * tile == level).all():
                 return factor, factor
