@@ -127,6 +127,20 @@ def test_dim_tissue_is_not_judged_against_a_scale_bar():
     assert survey(rgb)[0].glass == pytest.approx(alone, abs=3)
 
 
+def test_a_white_frame_is_not_the_glass_of_a_field_that_shows_none():
+    rgb = (he(size=512, sheet=True).rgb * 0.7).astype(np.uint8)
+    framed, mask = survey(np.pad(rgb, ((60, 60), (60, 60), (0, 0)), constant_values=255))
+    assert framed.glass == pytest.approx(survey(rgb)[0].glass, abs=3)
+    assert mask[70:560, 70:560].all() and not framed.sampled[:8].any()
+
+
+def test_the_dim_rim_of_a_soft_field_stop_is_left_out():
+    radius = np.hypot(*np.indices((768, 768)) - 384)
+    light = 1 / (1 + np.exp((radius - 340) / 8))
+    mask = survey((he(size=768, sheet=True).rgb * light[..., None] + 4).astype(np.uint8))[1]
+    assert not mask[light < 0.4].any() and mask[light > 0.98].all()
+
+
 def test_a_dark_counterstain_is_not_ink():
     assert survey(ihc(size=512, sheet=True, counterstain=2.0, share=0).rgb)[1].all()
 

@@ -27,7 +27,7 @@ def sample_colors(read: Callable[[Box], RGB], bounds: Box) -> ColorSample:
         rgb = np.concatenate(_squares(read, bounds))
     averaged = _averaged(rgb)
     tissue = tissue_of(averaged, AVERAGED, AVERAGED_MPP, any_stain=False)
-    return ColorSample(rgb, averaged, tissue.mask & ~tissue.padding, tissue.glass)
+    return ColorSample(rgb, averaged, tissue.sampled, tissue.glass)
 
 
 def _squares(read: Callable[[Box], RGB], bounds: Box) -> list[RGB]:

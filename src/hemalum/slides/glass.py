@@ -6,9 +6,10 @@ import numpy as np
 from hemalum.arrays import RGB, Color, Mask
 from hemalum.color.density import WHITE, optical_density
 from hemalum.color.staining import shows_dab, with_clear_hue
-from hemalum.slides.morphology import dilate, square
+from hemalum.slides.morphology import dilate, erode, square
 
 BLACK_LEVEL = 32  # a camera's black, outside the field stop, is not quite 0
+MAX_RAMP = 32  # overview pixels
 # A lamp may take this much of red or blue from the strongest channel. Every stain takes green.
 MIN_RED_OR_BLUE, MIN_GREEN = 0.6, 0.8
 # Eosin takes out green above all, so a pink tint is believed only from a wide, even area.
@@ -21,7 +22,9 @@ def black_padding(overview: RGB, mpp: float) -> Mask:
     neutral = dark.copy()
     neutral[dark] = np.ptp(overview[dark], axis=1) <= 6
     padding = _along_edge(neutral, mpp)
-    return dilate(padding, 3) & dark if padding.any() else padding  # noise tints some of it
+    if not padding.any():
+        return padding
+    return _with_ramp(dilate(padding, 3) & dark, overview)  # noise tints some of it
 
 
 def white_padding(overview: RGB, mpp: float, glass: Color) -> Mask:
@@ -57,7 +60,8 @@ def glass_color(overview: RGB, padding: Mask) -> Color:
     # Beside true white, tissue shows its stain; a dim photograph's glass is still nearly gray.
     like_glass = not pink and (tint >= 0.8 if is_even else tint >= 0.9 and top < 228)
     # A little white with nothing near it in brightness is a label, such as a scale bar's.
-    if white.mean() > (0.002 if top > 210 else 0.05) and not like_glass:
+    plenty = white.mean() > (0.002 if top > 210 else 0.05)
+    if plenty and not like_glass and not _is_frame(white):
         return WHITE
     if stained or (pink and (even & (roughness <= 2)).mean() < 0.05):
         # No glass in view. The least absorbed channel is the nearest thing to it.
@@ -67,6 +71,25 @@ def glass_color(overview: RGB, padding: Mask) -> Color:
 
 def _is_white(overview: RGB) -> Mask:
     return cv2.inRange(overview, (254, 254, 254), (255, 255, 255)) > 0
+
+
+def _is_frame(white: Mask) -> bool:
+    """Whether white only surrounds a picture. Glass also shows in the gaps and bays of tissue."""
+    rest = cv2.findNonZero((~white).view(np.uint8))
+    outline = cv2.fillConvexPoly(np.zeros(white.shape, np.uint8), cv2.convexHull(rest), 1)
+    inside = erode(outline > 0, 1)
+    return bool(inside.any() and white[inside].mean() < 0.002)
+
+
+def _with_ramp(black: Mask, overview: RGB) -> Mask:
+    """Add the dim rim of a field stop that is out of focus, ring by ring."""
+    rings = cv2.distanceTransform((~black).view(np.uint8), cv2.DIST_L2, 3).round().astype(np.intp)
+    near = (rings > 0) & (rings <= MAX_RAMP)
+    totals = np.bincount(rings[near], overview[near].max(axis=1), MAX_RAMP + 1)
+    light = totals / np.bincount(rings[near], minlength=MAX_RAMP + 1).clip(1)
+    width = int(np.argmin(light[1:] < 0.7 * light.max()))
+    # Beside a sharp edge only the first ring is dim, and its nuclei are whole.
+    return rings <= width if width > 1 else black
 
 
 def _along_edge(mask: Mask, mpp: float) -> Mask:

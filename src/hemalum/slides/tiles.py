@@ -55,7 +55,7 @@ def map_in_order(function: Callable[[T], R], items: Iterable[T], workers: int) -
 def read_patch(slide: Slide, tissue: Tissue, box: Box, downsample: float = 1.0) -> Patch:
     """The pixels of a box, free of black padding, with their tissue mask."""
     rgb = tissue.without_padding(slide.read(box, downsample), box, downsample)
-    return Patch(rgb, tissue.mask_in(box, downsample))
+    return Patch(rgb, tissue.enlarge(tissue.sampled, box, downsample))
 
 
 def sample_boxes(

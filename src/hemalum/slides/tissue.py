@@ -33,6 +33,7 @@ class Tissue:
     marked: Mask  # where there is more than bare glass
     ink: Mask
     padding: Mask  # cells that hold some black padding
+    sampled: Mask  # `mask` without the cells that hold any padding, whose color would mislead a fit
 
     def mask_in(self, box: Box, downsample: float = 1.0) -> Mask:
         """The tissue mask for a box of the image shrunk by `downsample`."""
@@ -111,11 +112,14 @@ def tissue_of(overview: RGB, downsample: float, mpp: float, any_stain: bool) -> 
     marked &= ~dilate(ink, 1)
     around = _without_debris(dilate(marked, reach), marked, stained & marked, mpp)
     body = fill_holes(erode(around, reach - 1), MAX_LUMEN_MICRONS2 / mpp**2)
-    body &= ~(padding | white_padding(overview, mpp, glass))
+    padding |= white_padding(overview, mpp, glass)
+    body &= ~padding
     # Pieces are found before ink is cut out, so that a fleck of dye does not split one.
     _, pieces = cv2.connectedComponents((around | body).view(np.uint8))
+    mask = body & ~ink
+    sampled = mask & ~dilate(padding, 1)
     return Tissue(
-        glass, overview, downsample, body & ~ink, pieces * body, marked, ink, near_padding
+        glass, overview, downsample, mask, pieces * body, marked, ink, near_padding, sampled
     )
 
 
