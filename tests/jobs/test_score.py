@@ -105,6 +105,11 @@ def test_nuclei_that_contradict_the_pixel_size(stated):
     assert says(hemalum.score(ihc(size=512).rgb, mpp=stated), "pixel size")
 
 
+def test_a_true_coarse_pixel_size_is_not_doubted(data):
+    for path in sorted((data / "adp-tissue/images").iterdir()):
+        assert not says(hemalum.find_nuclei(path, mpp=1.21), "pixel size"), path.name
+
+
 def test_a_control_beside_the_patient_gets_its_own_figures_and_a_flag():
     patient, control = ihc(size=512, share=0.05), ihc(size=512, share=0.8)
     result = hemalum.score(np.hstack([patient.rgb, glass(), control.rgb]), mpp=0.5)

@@ -12,7 +12,6 @@ from hemalum.formats.datasets import Sample
 from hemalum.formats.models import model_hash
 from hemalum.jobs.learning import nucleus_truth
 from hemalum.jobs.learning.cell_truth import CellTruth
-from hemalum.jobs.learning.finder import Finder
 from hemalum.jobs.region_map import View
 from hemalum.metrics.pixels import dice
 from hemalum.nuclei.table import Nuclei
@@ -299,5 +298,5 @@ def test_retraining_cell_types_on_an_open_slide_finds_no_nucleus_twice(tmp_path,
     image = nest_dataset(tmp_path, 1, "annotations", size=160) / "images" / "0.png"
     views = {image.resolve(): View(hemalum.open_slide(image, mpp=1))}
     first = hemalum.train("cell-types", tmp_path, views=views).model
-    monkeypatch.setattr(Finder, "see", Mock(side_effect=AssertionError))
+    monkeypatch.setattr("hemalum.jobs.counting.detection.detect", Mock(side_effect=AssertionError))
     assert model_hash(hemalum.train("cell-types", tmp_path, views=views).model) == model_hash(first)

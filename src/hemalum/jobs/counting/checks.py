@@ -29,8 +29,9 @@ def detection_checks(census: Census) -> list[str]:
         )
     if stated := survey.slide.mpp:
         seen = estimated_mpp(survey.slide, survey.tissue)
-        expected = min(max(stated, FINEST), COARSEST)
-        if seen and max(seen / expected, expected / seen) > MAX_SIZE_RATIO:
+        # Outside its range, an estimate shows only on which side the size lies.
+        sizes = np.clip([stated, seen or stated], FINEST, COARSEST)
+        if sizes.max() / sizes.min() > MAX_SIZE_RATIO:
             doubts.append(
                 f"The size of the nuclei contradicts the pixel size of {stated:.3g} µm; "
                 f"they suggest about {seen:.2g} µm. Check --mpp."
