@@ -27,16 +27,11 @@ class Source(NamedTuple):
 
 def draw(sources: Sequence[Source], rng: Generator) -> tuple[Array, Array]:
     """Input levels, and the planes inside, depth and loss weight; each `SIDE` x `SIDE` x 3."""
-    rgb, glass, truth = picture(sources, rng)
-    return cv2.LUT(rgb, input_table(glass)[None]), truth
-
-
-def picture(sources: Sequence[Source], rng: Generator) -> tuple[RGB, Color, Array]:
-    """A crop as some lab would show it, its supposed glass color, and the planes of `draw`."""
     fields, _, zoom = sources[_choose(rng, [source.share for source in sources])]
     field = fields[_choose(rng, [min(field.nuclei, 150) ** 0.5 for field in fields])]
     crop = cut(rng, field, SIDE, spread(rng, *zoom))
-    return _stained(rng, crop, dab=rng.random() < 0.5)
+    rgb, glass, truth = _picture(rng, crop, dab=rng.random() < 0.5)
+    return cv2.LUT(rgb, input_table(glass)[None]), truth
 
 
 def _choose(rng: Generator, weights: list[float]) -> int:
@@ -44,7 +39,7 @@ def _choose(rng: Generator, weights: list[float]) -> int:
     return int(bounds.searchsorted(rng.random() * bounds[-1]))
 
 
-def _stained(rng: Generator, crop: Crop, *, dab: bool) -> tuple[RGB, Color, Array]:
+def _picture(rng: Generator, crop: Crop, *, dab: bool) -> tuple[RGB, Color, Array]:
     if rng.random() < 0.4:
         crop = faded(rng, crop)
     density = (hematoxylin_dab if dab else hematoxylin_eosin)(rng, crop)

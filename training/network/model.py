@@ -7,7 +7,7 @@ import cv2
 import numpy as np
 from scipy.special import expit
 
-from hemalum.arrays import RGB, Array, Box, Color
+from hemalum.arrays import RGB, Array, Box
 from hemalum.nuclei.detect import detect
 from hemalum.nuclei.model import NucleusMap
 from hemalum.nuclei.network import NetworkModel
@@ -38,23 +38,17 @@ def _meaning(outline_logit: float) -> Array:
     return expit([LOGITS - outline_logit, LOGITS]).astype(np.float32)
 
 
-def averaged_maps(
-    model: NetworkModel, rgb: RGB, glass: Color, flips: tuple[int, ...] = (1, -1)
-) -> Array:
-    """H x W x 2: the probability and the grey weight, averaged over four turns of each flip."""
-    mapper, views = model.adapt([], glass), []
-    for flip in flips:
-        for turns in range(4):
-            found = mapper(np.rot90(rgb[::flip], turns))
-            views.append(np.rot90(np.dstack([found.probability, found.weight]), -turns)[::flip])
-    return np.mean(views, axis=0)
-
-
 def model_labeled(model: NetworkModel, mpp: float, rgb: RGB) -> Iterator[Labeled]:
     """Label a large image by the model's average over eight symmetries, and cut it into fields."""
     small = cv2.resize(rgb, None, fx=mpp / MPP, fy=mpp / MPP, interpolation=cv2.INTER_AREA)
     glass = glass_of(small)
-    probability, weight = cv2.split(averaged_maps(model, small, glass))
+    mapper = model.adapt([], glass)
+    views = []
+    for flip in (1, -1):
+        for turns in range(4):
+            found = mapper(np.rot90(small[::flip], turns))
+            views.append(np.rot90(np.dstack([found.probability, found.weight]), -turns)[::flip])
+    probability, weight = cv2.split(np.mean(views, axis=0))
     found = NucleusMap(probability, weight, least_probability=model.least_probability)
     nuclei = detect(small, found, model, glass).moved(0, 0, MPP / mpp)
     for y in range(0, len(rgb) - FIELD_SIDE + 1, FIELD_SIDE):
