@@ -135,9 +135,11 @@ def _tally(pixels: RGB, shift: int, tally: Array, noted: Array) -> int:
     for start in range(0, len(pixels), BLOCK):
         for full_key in _keys(pixels[start : start + BLOCK]):
             key = np.uint32(full_key >> shift)
-            after = 1 if tally[key] == FULL else tally[key] + 1
-            tally[key], noted[np.uint64(count)] = after, key
-            count += after == 1
+            seen = tally[key]
+            if seen == 0 or seen == FULL:
+                noted[count], seen = key, 0
+                count += 1
+            tally[key] = seen + 1
     return count
 
 
