@@ -24,12 +24,12 @@ def torchstain() -> float:
 
 
 def two_against_one(size: tuple[int, int]) -> float:
-    one, two = (on_slide("nuclei", size=size, workers=n, tries=3) for n in (1, 2))
+    one, two = (on_slide("nuclei", size=size, workers=n) for n in (1, 2))
     return one.wall / two.wall
 
 
 def huge(command: str) -> Timed:
-    return on_slide(command, workers=2, size=HUGE)
+    return on_slide(command, workers=2, size=HUGE, tries=1)
 
 
 ROWS = {

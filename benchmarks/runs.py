@@ -1,4 +1,4 @@
-"""The runs that the rows compare. Each happens once, in a process of its own, when first needed."""
+"""The runs that the rows compare. Each has a process of its own, and is made when first needed."""
 
 import csv
 import json
@@ -17,6 +17,7 @@ from benchmarks.timing import Cost, RunError, measure
 BUILD = Path(__file__).parents[1] / "build"
 HEMALUM = Path(sys.executable).with_name("hemalum")
 STAINS = {"he": "H&E", "ki67": "Ki-67"}
+TRIES = 3  # both sides of a ratio count their quickest run, as noise only adds time
 
 # Their full installs bring GDAL and PyTorch, which the timed parts do not use.
 PEERS = ("histomicstk==1.4.0", "torchstain==1.4.1")
@@ -50,9 +51,9 @@ def on_slide(
     stain: str = "he",
     workers: int = 1,
     size: tuple[int, int] = SLIDE,
-    tries: int = 1,
+    tries: int = TRIES,
 ) -> Timed:
-    """A whole command, file to files; the quickest of `tries`, as noise only adds time."""
+    """A whole command, file to files; the quickest of `tries`."""
     return _on_slide(command, stain, workers, size, tries)
 
 
@@ -83,16 +84,15 @@ def on_images(count: int, *, workers: int) -> Timed:
 @cache
 def peer(name: str, setting: str, stain: str = "he") -> Timed:
     slide = _sample(stain, *SLIDE)
-    cost = measure([peers_python(), "-m", "benchmarks.peers", slide, name.lower(), setting])
+    cost = _self_timed(peers_python(), "-m", "benchmarks.peers", slide, name.lower(), setting)
     what = f"{name} {setting if name == 'torchstain' else 'nucleus detection'}, {STAINS[stain]}"
-    return _logged(what, 1, PEER_FIELDS * FIELD_MM2, cost._replace(**json.loads(cost.output)))
+    return _logged(what, 1, PEER_FIELDS * FIELD_MM2, cost)
 
 
 @cache
 def bare_read() -> Timed:
-    cost = measure([sys.executable, "-m", "benchmarks.bare_read", _sample("he", *SLIDE)])
-    area = math.prod(SLIDE) * FIELD_MM2
-    return _logged("OpenSlide read, H&E", 1, area, cost._replace(**json.loads(cost.output)))
+    cost = _self_timed(sys.executable, "-m", "benchmarks.bare_read", _sample("he", *SLIDE))
+    return _logged("OpenSlide read, H&E", 1, math.prod(SLIDE) * FIELD_MM2, cost)
 
 
 @cache
@@ -103,6 +103,13 @@ def stages() -> dict[str, float]:
 
 def help_seconds() -> float:
     return min(measure([HEMALUM, "--help"]).wall for _ in range(5))
+
+
+def _self_timed(*command: str | Path) -> Cost:
+    """The quickest run of a program that prints the times of its own work as JSON."""
+    costs = (measure(command) for _ in range(TRIES))
+    timed = (cost._replace(**json.loads(cost.output)) for cost in costs)
+    return min(timed, key=lambda cost: cost.wall)
 
 
 def _hemalum(command: str, source: Path, *options: str) -> tuple[Cost, list[dict[str, str]]]:
