@@ -13,7 +13,7 @@ import psutil
 from benchmarks.rows import ROWS, STAGES, Row
 from benchmarks.runs import LOG, on_slide, stages
 from benchmarks.timing import RunError
-from hemalum.jobs.own_process import THREAD_VARIABLES
+from hemalum.cohort.own_process import THREAD_VARIABLES
 
 
 def main() -> None:

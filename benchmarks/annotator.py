@@ -18,15 +18,15 @@ import shapely
 from playwright.sync_api import Page, expect, sync_playwright
 
 from benchmarks.chromium import ABSENT, drag, find_chromium, launch
-from hemalum.arrays import Array, Box
-from hemalum.formats.nucleus_files import NucleusColumns, nucleus_writer
-from hemalum.formats.ome import encode_tile, write_pyramid
-from hemalum.jobs.counting.detection import Detector
-from hemalum.jobs.job import Run
-from hemalum.jobs.nuclei import nucleus_model
+from hemalum.core.arrays import Array, Box
+from hemalum.io.nucleus_files import NucleusColumns, nucleus_writer
+from hemalum.io.ome import encode_tile, write_pyramid
+from hemalum.pipeline.detection import Detector
+from hemalum.pipeline.job import Run
+from hemalum.pipeline.nuclei import nucleus_model
+from hemalum.pipeline.tiles import grid
 from hemalum.scenes.stained import draw_ihc
 from hemalum.slides.reader import open_slide
-from hemalum.slides.tiles import grid
 
 HEMALUM = [sys.executable, "-m", "hemalum"]
 NUCLEI, SIDE, MPP, REPEATS = 1_000_000, 1024, 0.5, 5
@@ -129,7 +129,7 @@ def measure(page: Page, side: int) -> Iterator[tuple[str, str, str]]:
     for shown in ("with a million nuclei", "with none"):
         yield f"a frame of panning, zoomed out, {shown}", panning(page, x, side / 4), ""
         yield f"a frame of panning, zoomed in, {shown}", panning(page, x, 600), ""
-        page.get_by_role("checkbox", name="Nuclei", exact=True).uncheck()
+        page.get_by_role("checkbox", name="CellTable", exact=True).uncheck()
 
     page.evaluate(LOOK, [x, x, 1000])
     for key, y in (("b", x - 400), ("2", x + 400)):

@@ -8,8 +8,8 @@ import numpy as np
 
 import hemalum
 from benchmarks.learning import public_set
-from hemalum.arrays import RGB, Array, Color
-from hemalum.slides.tissue import find_tissue
+from hemalum.core.arrays import RGB, Array, Color
+from hemalum.pipeline.survey import find_tissue
 
 SETS = ("bcdata", "deepliif-sample", "tmarker-prostate", "tmarker-cores")
 FACTORS = (0.6, 1.5)

@@ -10,7 +10,7 @@ from PIL import Image
 from skimage.color import deltaE_ciede2000, rgb2lab
 
 import hemalum
-from hemalum.arrays import RGB, Array, Mask
+from hemalum.core.arrays import RGB, Array, Mask
 from hemalum.metrics.pixels import dice
 
 ADP_GLASS, ADP_BLOOD = 0, 13

@@ -16,16 +16,16 @@ from typing import Any
 import cv2
 import numpy as np
 
-from hemalum.arrays import Array
-from hemalum.formats.datasets import Dataset, read_dataset
-from hemalum.jobs.evaluate import evaluate
-from hemalum.jobs.job import Run
-from hemalum.jobs.learning.cell_truth import CellTruth
-from hemalum.jobs.learning.finder import Finder
-from hemalum.jobs.learning.samples import viewing
-from hemalum.jobs.nuclei import DEFAULT_MODEL, nucleus_model
-from hemalum.jobs.score import Marker, positive_call
-from hemalum.jobs.train import train
+from hemalum.core.arrays import Array
+from hemalum.io.datasets import Dataset, read_dataset
+from hemalum.learn.cell_truth import CellTruth
+from hemalum.learn.evaluate import evaluate
+from hemalum.learn.finder import Finder
+from hemalum.learn.samples import viewing
+from hemalum.learn.train import train
+from hemalum.pipeline.job import Run
+from hemalum.pipeline.nuclei import DEFAULT_MODEL, nucleus_model
+from hemalum.pipeline.score import Marker, positive_call
 
 SCRIBBLED = 0.05  # of each image's pixels
 

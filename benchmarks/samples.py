@@ -17,8 +17,8 @@ import tifffile
 from PIL import Image
 
 from benchmarks.scale import FIELD, MPP
-from hemalum.arrays import RGB, Box
-from hemalum.formats.files import atomic
+from hemalum.core.arrays import RGB, Box
+from hemalum.io.files import atomic
 from hemalum.slides.reader import open_slide
 
 TILE = 256

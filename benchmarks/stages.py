@@ -16,15 +16,15 @@ import simplejpeg
 import tifffile
 
 from benchmarks.scale import FIELD, MPP, PEER_FIELDS
-from hemalum.arrays import Box, Patch
 from hemalum.color.lookup import count_colors
 from hemalum.color.segmentation import fit_components
-from hemalum.formats.models import load_model
-from hemalum.formats.nucleus_files import NucleusColumns, nucleus_writer
-from hemalum.nuclei.measure import measure
-from hemalum.nuclei.separation import separate
+from hemalum.core.arrays import Box, Patch
+from hemalum.io.models import load_model
+from hemalum.io.nucleus_files import NucleusColumns, nucleus_writer
+from hemalum.measure.nuclei import measure
+from hemalum.pipeline.survey import find_tissue
+from hemalum.separation.separate import separate
 from hemalum.slides.reader import Slide, open_slide
-from hemalum.slides.tissue import find_tissue
 
 T = TypeVar("T")
 FIELDS = 3  # along the side of the square that is timed, which is about one work tile

@@ -130,4 +130,4 @@ def test_links_and_named_tests_exist(page):
 def test_public_names_are_documented_and_typed(name):
     assert inspect.getdoc(getattr(hemalum, name))
     assert re.search(rf"`(hemalum\.)?{name}`", (ROOT / "docs/python.md").read_text())
-    assert f"import {name} as {name}" in Path(hemalum.__file__).read_text()
+    assert f"import {name} as {name}" in Path(hemalum.__file__).with_suffix(".pyi").read_text()

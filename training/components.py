@@ -12,12 +12,12 @@ from pathlib import Path
 import numpy as np
 from PIL import Image
 
-from hemalum.arrays import RGB, Array, Color, Mask
-from hemalum.color.density import optical_density
 from hemalum.color.guards import BLOOD, EOSINOPHILIC, HE_CLASSES, LUMEN, NUCLEI
 from hemalum.color.learning import Example, train_components
 from hemalum.color.segmentation import ComponentModel
-from hemalum.formats.models import SHIPPED, save_model
+from hemalum.core.arrays import RGB, Array, Color, Mask
+from hemalum.io.models import SHIPPED, save_model
+from hemalum.stains.density import optical_density
 
 # One nominal glass color for each set, since most of their fields show none.
 GLASS: dict[str, Color] = {"tnbc": (240.0, 238.0, 242.0), "nuinsseg": (162.0, 160.0, 158.0)}

@@ -7,8 +7,8 @@ from pathlib import Path
 import numpy as np
 from numpy.random import Generator
 
-from hemalum.formats.models import SHIPPED, save_model
-from hemalum.nuclei.dictionary import DictionaryModel, Example, train_dictionary
+from hemalum.io.models import SHIPPED, save_model
+from hemalum.models.nuclei.dictionary import DictionaryModel, Example, train_dictionary
 from training.network.crops import cut, photograph, spread
 from training.network.distractors import red_cells
 from training.network.fields import Field, prepare, read_set

@@ -10,16 +10,16 @@ from pathlib import Path
 import cv2
 import numpy as np
 
-from hemalum.arrays import RGB, Array, Box, Mask
 from hemalum.color.assignment import PlaneClassifier, train_classifier
-from hemalum.color.density import WHITE, optical_density
 from hemalum.color.guards import ALWAYS_LUMEN
 from hemalum.color.quantiles import map_channels
 from hemalum.color.sample import ColorSample
 from hemalum.color.target import METHODS, standard_levels
-from hemalum.formats.models import SHIPPED, save_model
-from hemalum.jobs.normalizer import Normalizer
-from hemalum.slides.color_sample import sample_colors
+from hemalum.core.arrays import RGB, Array, Box, Mask
+from hemalum.io.models import SHIPPED, save_model
+from hemalum.pipeline.color_sample import sample_colors
+from hemalum.pipeline.normalizer import Normalizer
+from hemalum.stains.density import WHITE, optical_density
 from training.components import read_field
 
 REFERENCE = "06_2"  # glass, stroma, tumor cells and lymphocytes, all well stained

@@ -10,7 +10,7 @@ from threadpoolctl import threadpool_limits
 from experiments.color import figures, study
 from experiments.color.batches import ADP_CLASSES, BATCHES, CLASSES, adp_halves, nucleus_batch
 from experiments.color.guards import stress
-from hemalum.formats.tables import write_table
+from hemalum.io.tables import write_table
 
 
 def run(data: Path, output: Path, *, reduced: bool) -> None:

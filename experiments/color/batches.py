@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 from PIL import Image
 
-from hemalum.arrays import RGB, Array
+from hemalum.core.arrays import RGB, Array
 from training.components import GLASS, model_labels, read_field
 
 BATCHES = ("tnbc", "nuinsseg", "monuseg", "cpm15")

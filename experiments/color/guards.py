@@ -8,8 +8,8 @@ import numpy as np
 import hemalum
 from experiments.color.batches import Field
 from experiments.color.study import Row
-from hemalum.arrays import RGB, Array
 from hemalum.color.references import Reference, segment_as_published
+from hemalum.core.arrays import RGB, Array
 from hemalum.metrics.pixels import dice
 
 GREEN_INK = (0.25, 0.6, 0.35)  # the light that it passes

@@ -9,7 +9,6 @@ import pandas as pd
 from scipy.stats import ttest_rel
 
 from experiments.color.batches import Field
-from hemalum.arrays import Array
 from hemalum.color.discriminant import best_class
 from hemalum.color.lookup import ColorCounts, as_pixels
 from hemalum.color.quantiles import Ranking
@@ -23,6 +22,7 @@ from hemalum.color.references import (
     vote,
 )
 from hemalum.color.segmentation import BITS, RANKING
+from hemalum.core.arrays import Array
 from hemalum.metrics.pixels import accuracy, class_dice
 
 Row: TypeAlias = dict[str, Any]

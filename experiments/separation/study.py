@@ -8,20 +8,20 @@ import numpy as np
 
 from experiments.separation.pipelines import PIPELINES
 from experiments.separation.rivals import bayes_classifier
-from hemalum.arrays import Array
-from hemalum.formats.datasets import Dataset, Sample, read_dataset
-from hemalum.formats.models import load_model
-from hemalum.jobs.job import Run
-from hemalum.jobs.learning.nucleus_truth import NucleusTruth
-from hemalum.jobs.learning.samples import viewing
-from hemalum.jobs.learning.train_nuclei import NucleusTrainer
+from hemalum.core.arrays import Array
+from hemalum.io.datasets import Dataset, Sample, read_dataset
+from hemalum.io.models import load_model
+from hemalum.learn.nucleus_truth import NucleusTruth
+from hemalum.learn.samples import viewing
+from hemalum.learn.train_nuclei import NucleusTrainer
+from hemalum.measure.nuclei import measure
 from hemalum.metrics.points import point_errors
-from hemalum.nuclei.dictionary import WORKING_MPP, DictionaryModel, pixel_classes
-from hemalum.nuclei.measure import measure
-from hemalum.nuclei.model import Mapper
-from hemalum.patches.dictionary import UNLABELED
+from hemalum.models.nuclei.dictionary import WORKING_MPP, DictionaryModel, pixel_classes
+from hemalum.models.nuclei.model import Mapper
+from hemalum.models.patches.dictionary import UNLABELED
+from hemalum.pipeline.job import Run
+from hemalum.pipeline.tiles import read_patch
 from hemalum.scoring.call import ModelCall, fit_call
-from hemalum.slides.tiles import read_patch
 
 Row = dict[str, Any]
 

@@ -9,12 +9,12 @@ from contextlib import contextmanager
 import uvicorn
 from starlette.testclient import TestClient
 
+from hemalum.annotator.editing.bench import Bench
 from hemalum.annotator.server import create_app
 from hemalum.annotator.tasks import Tasks
-from hemalum.formats.dataset_writer import hold_dataset
-from hemalum.formats.models import load_model
-from hemalum.jobs.annotate.bench import Bench
-from hemalum.jobs.cohort.inputs import gather_inputs
+from hemalum.cohort.inputs import gather_inputs
+from hemalum.io.dataset_writer import hold_dataset
+from hemalum.io.models import load_model
 from tests import commands
 
 RED = [255, 0, 0]

@@ -8,12 +8,12 @@ import pytest
 import tifffile
 from PIL import Image
 
-from hemalum.arrays import Box
-from hemalum.errors import UsageError
-from hemalum.formats.label_pyramid import LabelPyramid
-from hemalum.formats.nucleus_index import NucleusIndex
-from hemalum.formats.ome import write_pyramid
-from hemalum.jobs.counting.pictures import heat_colors
+from hemalum.core.arrays import Box
+from hemalum.core.errors import UsageError
+from hemalum.io.label_pyramid import LabelPyramid
+from hemalum.io.nucleus_index import NucleusIndex
+from hemalum.io.ome import write_pyramid
+from hemalum.pipeline.cell_pictures import heat_colors
 from tests.annotator.serving import api_of, he, ihc, run
 from tests.commands import save
 

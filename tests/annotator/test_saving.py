@@ -8,11 +8,11 @@ import pytest
 import shapely
 
 import hemalum
-from hemalum.errors import UsageError
-from hemalum.formats.annotations import read_annotations
-from hemalum.formats.datasets import read_dataset
-from hemalum.formats.ome import write_pyramid
-from hemalum.formats.tables import read_table
+from hemalum.core.errors import UsageError
+from hemalum.io.annotations import read_annotations
+from hemalum.io.datasets import read_dataset
+from hemalum.io.ome import write_pyramid
+from hemalum.io.tables import read_table
 from hemalum.slides.reader import open_slide
 from tests.annotator.serving import Api, api_of, brush, command, dot, ihc, run
 from tests.commands import save

@@ -7,11 +7,11 @@ import numpy as np
 import pytest
 
 import hemalum
+from hemalum.annotator.editing import preview
+from hemalum.annotator.editing.sight import Sight
 from hemalum.annotator.tasks import Tasks
-from hemalum.errors import HemalumError
-from hemalum.formats.annotations import read_annotations
-from hemalum.jobs.annotate import preview
-from hemalum.jobs.annotate.sight import Sight
+from hemalum.core.errors import HemalumError
+from hemalum.io.annotations import read_annotations
 from hemalum.metrics.points import point_scores
 from hemalum.slides.reader import open_slide
 from tests.annotator.serving import api_of, brush, he, ihc, run

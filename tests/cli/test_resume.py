@@ -11,7 +11,7 @@ from pathlib import Path
 
 import pytest
 
-from hemalum.formats.ledger import hold
+from hemalum.io.ledger import hold
 from tests.commands import COMMAND, contents, fields, hemalum, ihc, save, summary
 
 MPP = "--mpp", "0.5"

@@ -4,10 +4,10 @@ import pytest
 import tifffile
 
 import hemalum
-from hemalum.errors import HemalumError
-from hemalum.formats.tma_map import read_tma_map
-from hemalum.jobs.pieces import TissueArray, name_pieces
-from hemalum.slides.tissue import find_tissue
+from hemalum.core.errors import HemalumError
+from hemalum.io.tma_map import read_tma_map
+from hemalum.pipeline.pieces import TissueArray, name_pieces
+from hemalum.pipeline.survey import find_tissue
 from tests import commands
 from tests.commands import ihc, rows, summary
 
@@ -61,10 +61,10 @@ def test_an_array_that_lies_upside_down_is_flagged_by_its_empty_place(tmp_path):
     build_array(tmp_path / "tma.tif", dict.fromkeys(list(np.ndindex(2, 3))[1:], core), 700)
     with hemalum.open_slide(tmp_path / "tma.tif", mpp=0.5) as slide:
         tissue = find_tissue(slide)
-    for last, first, doubts in (("f", "", 0), ("", "a", 1)):
+    for last, first, checks in (("f", "", 0), ("", "a", 1)):
         (tmp_path / "map.csv").write_text(f",1,2,3\nA,{first},b,c\nB,d,e,{last}\n")
         checks = name_pieces(tissue, 0.5, TissueArray(read_tma_map(tmp_path / "map.csv"))).checks
-        assert len(checks) == doubts
+        assert len(checks) == checks
     assert "tissue at B3" in checks[0]
 
 

@@ -5,12 +5,12 @@ import numpy as np
 import pytest
 
 from benchmarks import color_accuracy
-from hemalum.arrays import Patch
 from hemalum.color.guards import merge_alike
 from hemalum.color.learning import Example, train_components
 from hemalum.color.segmentation import fit_components
-from hemalum.errors import HemalumError
-from hemalum.formats.models import load_model, save_model
+from hemalum.core.arrays import Patch
+from hemalum.core.errors import HemalumError
+from hemalum.io.models import load_model, save_model
 from tests.color.plain import four_classes
 from tests.commands import glass, he
 from training.components import build

@@ -6,7 +6,7 @@ from experiments.separation.__main__ import run
 from experiments.separation.pipelines import PIPELINES
 from experiments.separation.rivals import bayes_classifier, distortion, jung_kim
 from experiments.separation.tables import GROUP, comparisons, rates
-from tests.nuclei.maps import disks
+from tests.maps import disks
 
 
 def test_the_bayes_classifier_tells_colors_apart():

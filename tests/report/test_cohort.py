@@ -4,8 +4,8 @@ from urllib.request import url2pathname
 
 import pytest
 
-from hemalum.formats.ledger import read_ledger
-from hemalum.formats.summary import read_results
+from hemalum.io.ledger import read_ledger
+from hemalum.io.summary import read_results
 from hemalum.report.charts import distributions
 from hemalum.report.cohort import write_report
 from tests.commands import hemalum, ihc, save

@@ -3,9 +3,9 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from hemalum.color.stains import DAB, HEMATOXYLIN, unit
-from hemalum.nuclei.table import Nuclei
+from hemalum.core.cells import CellTable
 from hemalum.scoring.call import FixedCall, fit_call, fit_piece_calls, grades
+from hemalum.stains.vectors import DAB, HEMATOXYLIN, unit
 
 COUNTERSTAINS = [HEMATOXYLIN, unit((0.82, 0.5, 0.28)), unit((0.6, 0.72, 0.35))]
 
@@ -17,7 +17,7 @@ def cells(dab, *, blue=0.4, vector=HEMATOXYLIN, haze=0.0, noise=0.005):
     density = np.outer(amount, vector) + np.outer(np.add(dab, haze), DAB)
     surround = np.outer(amount / 5, vector) + haze * DAB
     zeros = np.zeros(count)
-    table = Nuclei(*[zeros] * 11, np.zeros((0, 2)), np.zeros(count + 1, int))
+    table = CellTable(*[zeros] * 11, np.zeros((0, 2)), np.zeros(count + 1, int))
     return replace(table, density=density + rng.normal(0, noise, (count, 3)), surround=surround)
 
 

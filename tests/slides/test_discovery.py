@@ -1,7 +1,7 @@
 import os
 
-from hemalum.formats.ledger import hold
-from hemalum.formats.results import to_json
+from hemalum.io.ledger import hold
+from hemalum.io.results import to_json
 from hemalum.slides.discovery import find_slides
 from hemalum.slides.reader import open_slide
 from tests.slides.files import picture, write_dicom, write_mirax

@@ -8,7 +8,7 @@ import pytest
 import tifffile
 from PIL import Image, ImageCms, ImageOps
 
-from hemalum.errors import HemalumError
+from hemalum.core.errors import HemalumError
 from hemalum.slides.reader import open_slide
 from tests.slides.files import picture, whole, write_dicom, write_mirax, write_svs
 

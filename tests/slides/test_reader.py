@@ -10,14 +10,14 @@ import tifffile
 from hypothesis import given
 from hypothesis import strategies as st
 
-from hemalum.arrays import Box
-from hemalum.errors import HemalumError, UsageError
-from hemalum.jobs.counting.detection import TILE
-from hemalum.nuclei.detect import MARGIN
+from hemalum.core.arrays import Box
+from hemalum.core.errors import HemalumError, UsageError
+from hemalum.pipeline.detect import MARGIN
+from hemalum.pipeline.detection import TILE
+from hemalum.pipeline.tiles import grid
 from hemalum.slides import reader
 from hemalum.slides.layers import Layer, Source, level_scale
 from hemalum.slides.reader import open_slide
-from hemalum.slides.tiles import grid
 from tests.slides.files import picture, whole, write_dicom, write_svs
 
 NOISE = np.random.default_rng(0).integers(60, 256, (67, 91, 3), dtype=np.uint8)

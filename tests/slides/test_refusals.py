@@ -9,8 +9,8 @@ import pytest
 import tifffile
 from PIL import Image
 
-from hemalum.arrays import Box
-from hemalum.errors import HemalumError
+from hemalum.core.arrays import Box
+from hemalum.core.errors import HemalumError
 from hemalum.slides.reader import open_slide
 from tests.slides.files import claim_size, picture, whole, write_dicom, write_mirax, write_svs
 

@@ -4,7 +4,7 @@ import cv2
 import pytest
 import tifffile
 
-from hemalum.errors import HemalumError
+from hemalum.core.errors import HemalumError
 from hemalum.slides.reader import open_slide
 from tests.slides.files import picture, whole, write_dicom
 from tests.slides.scanners import (

@@ -4,7 +4,7 @@ import cv2
 import numpy as np
 import pytest
 
-from hemalum.nuclei.network import input_table
+from hemalum.models.nuclei.network import input_table
 from hemalum.scenes.stained import GLASS, draw_he
 from training.network.collage import collage
 from training.network.examples import SIDE, Source, draw

@@ -11,8 +11,8 @@ import numpy as np
 import torch
 from numpy.random import Generator
 
-from hemalum.formats.models import SHIPPED, save_model
-from hemalum.nuclei.network import NetworkModel
+from hemalum.io.models import SHIPPED, save_model
+from hemalum.models.nuclei.network import NetworkModel
 from training.network.collage import collage
 from training.network.examples import Source, draw
 from training.network.fields import Labeled, prepare, read_set

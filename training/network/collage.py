@@ -9,7 +9,7 @@ import numpy as np
 from numpy.random import Generator
 from scipy import ndimage
 
-from hemalum.arrays import Array
+from hemalum.core.arrays import Array
 from training.network.crops import noise, rotation, spread
 from training.network.fields import Labeled
 

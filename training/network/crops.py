@@ -7,7 +7,7 @@ import cv2
 import numpy as np
 from numpy.random import Generator
 
-from hemalum.arrays import RGB, Array, Color
+from hemalum.core.arrays import RGB, Array, Color
 from training.network.fields import Field
 
 MPP = 0.5

@@ -7,8 +7,8 @@ import cv2
 import numpy as np
 from numpy.random import Generator
 
-from hemalum.arrays import RGB, Array, Color
-from hemalum.nuclei.network import input_table
+from hemalum.core.arrays import RGB, Array, Color
+from hemalum.models.nuclei.network import input_table
 from training.network.crops import Crop, cut, noise, photograph, spread
 from training.network.distractors import blot, dirt, ink, red_cells, refraction, vacuoles
 from training.network.fields import Field

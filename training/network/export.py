@@ -11,7 +11,7 @@ import torch
 from onnx import TensorProto, helper, numpy_helper
 from torch import Tensor, nn
 
-from hemalum.arrays import Array
+from hemalum.core.arrays import Array
 from training.network.unet import UNIT, ZERO, UNet
 
 WEIGHT_LIMIT = 63  # Seven bits: with eight, sums overflow on processors that have only AVX2.

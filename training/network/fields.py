@@ -8,8 +8,8 @@ import cv2
 import numpy as np
 from scipy import ndimage
 
-from hemalum.arrays import RGB, Array, Color
-from hemalum.color.density import optical_density
+from hemalum.core.arrays import RGB, Array, Color
+from hemalum.stains.density import optical_density
 
 # NuInsSeg was photographed under a dim lamp, and most of its fields show no glass.
 DIMMEST_GLASS = 150.0

@@ -9,7 +9,7 @@ from numpy.random import Generator
 from torch import Tensor, nn
 from torch.nn import functional
 
-from hemalum.arrays import Array
+from hemalum.core.arrays import Array
 
 BATCH = 16
 RATE = 0.006

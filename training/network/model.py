@@ -7,10 +7,10 @@ import cv2
 import numpy as np
 from scipy.special import expit
 
-from hemalum.arrays import RGB, Array, Box
-from hemalum.nuclei.detect import detect
-from hemalum.nuclei.model import NucleusMap
-from hemalum.nuclei.network import NetworkModel
+from hemalum.core.arrays import RGB, Array, Box
+from hemalum.models.nuclei.model import NucleusMap
+from hemalum.models.nuclei.network import NetworkModel
+from hemalum.pipeline.detect import detect
 from training.network.crops import MPP
 from training.network.export import LOGITS, to_onnx
 from training.network.fields import Labeled, glass_of

@@ -4,7 +4,7 @@ import cv2
 import numpy as np
 from numpy.random import Generator
 
-from hemalum.arrays import Array
+from hemalum.core.arrays import Array
 from training.network.crops import Crop, noise, spread
 
 GRAY = np.full((1, 3), 1 / 3, np.float32)

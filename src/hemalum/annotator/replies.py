@@ -10,20 +10,20 @@ import numpy as np
 import orjson
 from starlette.responses import Response
 
-from hemalum.errors import HemalumError
-from hemalum.formats.annotations.read import class_key
-from hemalum.formats.marks import Mark
-from hemalum.formats.models import kind_of
-from hemalum.formats.results import printable
-from hemalum.jobs.annotate.labels import MARKED, Labels
-from hemalum.jobs.annotate.layers import Result, require_fit
-from hemalum.jobs.annotate.preview import NUCLEUS, Found
-from hemalum.jobs.annotate.sheet import Revision
-from hemalum.jobs.annotate.sight import Raster
-from hemalum.jobs.learning.class_truth import OTHER
-from hemalum.jobs.nuclei import NucleiResult
-from hemalum.jobs.score import ScoreResult
-from hemalum.jobs.within import DEFAULT_CLASS
+from hemalum.annotator.editing.labels import MARKED, Labels
+from hemalum.annotator.editing.layers import Result, require_fit
+from hemalum.annotator.editing.preview import NUCLEUS, Found
+from hemalum.annotator.editing.sheet import Revision
+from hemalum.annotator.editing.sight import Raster
+from hemalum.core.errors import HemalumError
+from hemalum.io.annotations.read import class_key
+from hemalum.io.marks import Mark
+from hemalum.io.models import kind_of
+from hemalum.io.results import printable
+from hemalum.learn.class_truth import OTHER
+from hemalum.pipeline.nuclei import NucleiResult
+from hemalum.pipeline.score import ScoreResult
+from hemalum.pipeline.within import DEFAULT_CLASS
 from hemalum.report.figures import headline, is_minor, labeled
 from hemalum.slides.reader import Slide
 

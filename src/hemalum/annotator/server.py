@@ -12,12 +12,12 @@ from fastapi.exceptions import RequestValidationError
 from fastapi.responses import FileResponse, JSONResponse
 
 from hemalum.annotator import viewing, working
+from hemalum.annotator.editing.bench import Bench
+from hemalum.annotator.editing.sheet import ConflictError
 from hemalum.annotator.guard import Guard
 from hemalum.annotator.tasks import Tasks
-from hemalum.errors import HemalumError, UsageError
-from hemalum.formats.results import printable
-from hemalum.jobs.annotate.bench import Bench
-from hemalum.jobs.annotate.sheet import ConflictError
+from hemalum.core.errors import HemalumError, UsageError
+from hemalum.io.results import printable
 
 HOST = "127.0.0.1"
 STATIC = Path(__file__).parent / "static"

@@ -6,8 +6,8 @@ import threading
 from collections.abc import Callable
 from typing import Any
 
-from hemalum.errors import HemalumError
-from hemalum.jobs.job import Progress
+from hemalum.core.errors import HemalumError
+from hemalum.pipeline.job import Progress
 
 AT_ONCE = 3
 KEPT = 32

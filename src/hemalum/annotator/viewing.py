@@ -5,12 +5,12 @@ from typing import Annotated
 from fastapi import APIRouter, Depends, HTTPException, Path, Request, Response
 
 from hemalum.annotator import replies
+from hemalum.annotator.editing.bench import Bench
+from hemalum.annotator.editing.layers import Result
+from hemalum.annotator.editing.sight import TILE
 from hemalum.annotator.replies import reply
-from hemalum.formats.nucleus_index import CELL
-from hemalum.formats.results import printable
-from hemalum.jobs.annotate.bench import Bench
-from hemalum.jobs.annotate.layers import Result
-from hemalum.jobs.annotate.sight import TILE
+from hemalum.io.nucleus_index import CELL
+from hemalum.io.results import printable
 
 router = APIRouter(prefix="/api")
 

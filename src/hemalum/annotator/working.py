@@ -6,16 +6,16 @@ from fastapi import APIRouter, Depends, HTTPException, Request, Response
 from pydantic import BaseModel, Field
 
 from hemalum.annotator import replies
+from hemalum.annotator.editing import colors, preview
+from hemalum.annotator.editing.edits import Edit, Path
+from hemalum.annotator.editing.labels import Cluster, Coordinate, Example, Point
+from hemalum.annotator.editing.sight import Sight
 from hemalum.annotator.replies import reply
 from hemalum.annotator.tasks import Task, Tasks
 from hemalum.annotator.viewing import Key, Work
-from hemalum.errors import HemalumError
-from hemalum.formats.annotations import shapes
-from hemalum.jobs.annotate import colors, preview
-from hemalum.jobs.annotate.edits import Edit, Path
-from hemalum.jobs.annotate.labels import Cluster, Coordinate, Example, Point
-from hemalum.jobs.annotate.sight import Sight
-from hemalum.jobs.job import Progress, Run
+from hemalum.core.errors import HemalumError
+from hemalum.io.annotations import shapes
+from hemalum.pipeline.job import Progress, Run
 
 router = APIRouter(prefix="/api")
 

@@ -3,7 +3,7 @@
 import gc
 import sys
 
-from hemalum.jobs.own_process import own_process
+from hemalum.cohort.own_process import own_process
 
 
 def main() -> None:
@@ -13,7 +13,7 @@ def main() -> None:
 
     from hemalum.cli.app import app
     from hemalum.cli.terminal import complain
-    from hemalum.errors import HemalumError, UsageError
+    from hemalum.core.errors import HemalumError, UsageError
 
     try:
         sys.exit(app(sys.argv[1:] or ["--help"], prog_name="hemalum", standalone_mode=False))

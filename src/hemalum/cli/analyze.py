@@ -29,7 +29,7 @@ def segment(
     scheduler: options.Scheduler = None,
 ) -> None:
     """Divide H&E tissue into nuclei, eosinophilic, lumen and blood."""
-    from hemalum.jobs.segment import SegmentJob
+    from hemalum.pipeline.segment import SegmentJob
 
     loaded = model_option(model, "components")
     job = SegmentJob(loaded, model, tuple(classes or ()), tissue_array(tma, tma_map))
@@ -59,7 +59,7 @@ def nuclei(
     scheduler: options.Scheduler = None,
 ) -> None:
     """Find, separate and measure nuclei in H&E or IHC."""
-    from hemalum.jobs.nuclei import NucleiJob
+    from hemalum.pipeline.nuclei import NucleiJob
 
     loaded = model_option(model, "nuclei")
     job = NucleiJob(loaded, model, tuple(classes or ()), tissue_array(tma, tma_map), labels)
@@ -97,7 +97,7 @@ def score(
     scheduler: options.Scheduler = None,
 ) -> None:
     """Score a nuclear marker (Ki-67, ER or PR) in H-DAB."""
-    from hemalum.jobs.score import Marker, ScoreJob
+    from hemalum.pipeline.score import Marker, ScoreJob
 
     settings = Marker(marker.lower().replace("-", ""), positive_cut, grade_cuts)
     loaded, array = model_option(model, "nuclei"), tissue_array(tma, tma_map)

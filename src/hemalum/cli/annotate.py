@@ -10,7 +10,7 @@ from typer import Option
 from hemalum.cli import options
 from hemalum.cli.running import model_option
 from hemalum.cli.terminal import say
-from hemalum.errors import UsageError
+from hemalum.core.errors import UsageError
 
 
 def annotate(
@@ -33,10 +33,10 @@ def annotate(
     workers: options.Workers = None,
 ) -> None:
     """View, label and train in the browser."""
+    from hemalum.annotator.editing.bench import Bench
     from hemalum.annotator.server import serve
-    from hemalum.formats.dataset_writer import hold_dataset
-    from hemalum.jobs.annotate.bench import Bench
-    from hemalum.jobs.cohort.inputs import absolute, gather_inputs
+    from hemalum.cohort.inputs import absolute, gather_inputs
+    from hemalum.io.dataset_writer import hold_dataset
 
     def announce(link: str) -> None:
         say(link)

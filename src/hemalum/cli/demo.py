@@ -5,12 +5,12 @@ from pathlib import Path
 
 from hemalum.cli import analyze, options
 from hemalum.cli.terminal import say
-from hemalum.errors import UsageError
+from hemalum.core.errors import UsageError
 
 
 def demo(output: options.Output = Path("hemalum-demo"), workers: options.Workers = None) -> None:
     """Try three commands on built-in samples."""
-    from hemalum.jobs.demo import write_samples
+    from hemalum.pipeline.demo import write_samples
     from hemalum.report.demo import write_demo_report
 
     if (output / "report.html").exists() and not (output / "samples" / "drawn-he.png").exists():

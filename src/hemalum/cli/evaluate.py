@@ -32,8 +32,8 @@ def evaluate(
     workers: options.Workers = None,
 ) -> None:
     """Measure a model against truth."""
-    from hemalum.jobs import evaluate as job
-    from hemalum.jobs.learning.samples import require_kind
+    from hemalum.learn import evaluate as job
+    from hemalum.learn.samples import require_kind
     from hemalum.report.evaluation import require_own_folder, write_evaluation
 
     require_kind(kind)

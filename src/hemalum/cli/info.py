@@ -17,8 +17,8 @@ def info(
     as_json: Annotated[bool, typer.Option("--json", help="Print a JSON list.")] = False,
 ) -> None:
     """Print each input's size, levels and pixel size."""
-    from hemalum.jobs.cohort.inputs import gather_inputs
-    from hemalum.jobs.info import describe
+    from hemalum.cohort.info import describe
+    from hemalum.cohort.inputs import gather_inputs
 
     rows = []
     for row in map(describe, gather_inputs(inputs, mpp=mpp)):

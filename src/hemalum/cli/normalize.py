@@ -31,7 +31,7 @@ def normalize(
     scheduler: options.Scheduler = None,
 ) -> None:
     """Give images and slides the stain colors of a target."""
-    from hemalum.jobs.normalize import NormalizeJob
+    from hemalum.pipeline.normalize import NormalizeJob
 
     job = NormalizeJob.prepare(target, method.lower(), model, lossless)
     run_job(job, inputs, output, mpp=mpp, workers=workers, scheduler=scheduler)

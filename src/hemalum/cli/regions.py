@@ -22,7 +22,7 @@ def regions(
     scheduler: options.Scheduler = None,
 ) -> None:
     """Find tumor, or any regions that a model was trained on."""
-    from hemalum.jobs.regions import RegionsJob
+    from hemalum.pipeline.regions import RegionsJob
 
     loaded = model_option(model, "regions")
     job = RegionsJob(loaded, model, tuple(classes or ()), tissue_array(tma, tma_map))

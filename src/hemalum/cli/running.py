@@ -7,18 +7,18 @@ from typing import TYPE_CHECKING, Any
 import typer
 
 from hemalum.cli.terminal import complain, say
-from hemalum.errors import HemalumError, UsageError
+from hemalum.core.errors import HemalumError, UsageError
 
 if TYPE_CHECKING:
-    from hemalum.jobs.job import Job
-    from hemalum.jobs.pieces import TissueArray
+    from hemalum.pipeline.job import Job
+    from hemalum.pipeline.pieces import TissueArray
 
 MAX_LINES = 20  # of results on the terminal; the summary has the rest
 
 
 def model_option(source: str, *kinds: str) -> Any:
     """Load `--model`. One that cannot be used makes the whole call wrong."""
-    from hemalum.formats.models import load_model
+    from hemalum.io.models import load_model
 
     try:
         return load_model(source, *kinds)
@@ -29,8 +29,8 @@ def model_option(source: str, *kinds: str) -> Any:
 def tissue_array(tma: bool, tma_map: Path | None) -> "TissueArray | None":
     if not (tma or tma_map):
         return None
-    from hemalum.formats.tma_map import read_tma_map
-    from hemalum.jobs.pieces import TissueArray
+    from hemalum.io.tma_map import read_tma_map
+    from hemalum.pipeline.pieces import TissueArray
 
     try:
         return TissueArray(read_tma_map(tma_map) if tma_map else None)
@@ -51,9 +51,9 @@ def run_job(
 ) -> None:
     """Run a job on all inputs and write the report. Exits if any input failed."""
     from hemalum.cli.progress import progress_bar
-    from hemalum.formats.ledger import TABLES
-    from hemalum.jobs.cohort.inputs import gather_inputs
-    from hemalum.jobs.cohort.runner import run_cohort
+    from hemalum.cohort.inputs import gather_inputs
+    from hemalum.cohort.runner import run_cohort
+    from hemalum.io.ledger import TABLES
     from hemalum.report.cohort import write_report
     from hemalum.report.figures import headline
 

@@ -34,7 +34,7 @@ def train(
     workers: options.Workers = None,
 ) -> None:
     """Train a model on your own labels."""
-    from hemalum.jobs import train as job
+    from hemalum.learn import train as job
 
     job.require_free(output, dataset)
     with share_bar("training") as progress:

@@ -13,13 +13,13 @@ from typing import Any, TypeAlias
 import numpy as np
 from numpy.typing import ArrayLike
 
-from hemalum.arrays import RGB, Array
 from hemalum.color.clusters import CLASSES, checked_assignment, eight_bit
 from hemalum.color.cylinder import from_cylinder, hsv_points, to_cylinder
 from hemalum.color.discriminant import class_means
 from hemalum.color.lookup import ColorTable, as_pixels
 from hemalum.color.svm import separating_plane
-from hemalum.errors import HemalumError
+from hemalum.core.arrays import RGB, Array
+from hemalum.core.errors import HemalumError
 
 Tree: TypeAlias = tuple[tuple[tuple[int, ...], tuple[int, ...]], ...]
 TreeLike: TypeAlias = Sequence[Sequence[int | Sequence[int]]]

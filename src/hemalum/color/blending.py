@@ -10,12 +10,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from hemalum.arrays import RGB, Array, Color
 from hemalum.color.guards import BLOOD, EOSINOPHILIC, LUMEN, NUCLEI
 from hemalum.color.lookup import as_pixels
 from hemalum.color.sample import LEAST_SHARE, ColorSample
 from hemalum.color.segmentation import ComponentModel, fit_to_colors
-from hemalum.compiled import kernel
+from hemalum.core.arrays import RGB, Array, Color
+from hemalum.core.compiled import kernel
 
 BANDS = {LUMEN: 4, EOSINOPHILIC: 5, NUCLEI: 2, BLOOD: 1}
 CLEAR = 0.13  # optical density above the clearest colors
@@ -72,14 +72,14 @@ def fit_blend(source: Array, target: Array, glass: Color, lit: Color | None) -> 
     last = have.sum(axis=1).argmin()
     black = want[last] * max(0, 1 - have[last].sum() / max(want[last].sum(), 1))
     have, want = np.vstack([glass, have, (0, 0, 0)]), np.vstack([lit or glass, want, black])
-    doubts = DOUBT / np.array([GLASS_TRUST, *shares, BLACK_TRUST])
+    checks = DOUBT / np.array([GLASS_TRUST, *shares, BLACK_TRUST])
 
     offsets, to_lit = have - glass, want[0] - glass
     bends = BEND**2 / (1 + ((have[:, None] - have) ** 2).sum(axis=2) / REACH**2)
     slopes, heights = np.empty((3, 3)), np.empty(have.shape)
     for c, shifts in enumerate((want - have - to_lit).T):
         prior = MIXING**2 + GAIN**2 * np.eye(3)[c]
-        weights = np.linalg.solve(bends + offsets * prior @ offsets.T + np.diag(doubts), shifts)
+        weights = np.linalg.solve(bends + offsets * prior @ offsets.T + np.diag(checks), shifts)
         slopes[:, c], heights[:, c] = prior * (weights @ offsets), BEND**2 * weights
     linear = np.vstack([slopes, to_lit - glass @ slopes])
     return Blend(linear.astype(np.float32), np.hstack([have, heights]).astype(np.float32))

@@ -6,10 +6,10 @@ from typing import TypeAlias
 import numpy as np
 from numpy.typing import ArrayLike
 
-from hemalum.arrays import RGB, Array
 from hemalum.color.cylinder import to_cylinder
 from hemalum.color.lookup import ColorTable, as_pixels
-from hemalum.errors import HemalumError
+from hemalum.core.arrays import RGB, Array
+from hemalum.core.errors import HemalumError
 
 Assignment: TypeAlias = Mapping[str, ArrayLike] | Sequence[ArrayLike]
 

@@ -4,8 +4,8 @@ import math
 
 import numpy as np
 
-from hemalum.arrays import RGB, Array
-from hemalum.compiled import kernel
+from hemalum.core.arrays import RGB, Array
+from hemalum.core.compiled import kernel
 
 
 def hsv_points(hsv: Array) -> Array:

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from hemalum.arrays import RGB, Array
-from hemalum.compiled import kernel
+from hemalum.core.arrays import RGB, Array
+from hemalum.core.compiled import kernel
 
 RIDGE = 1.0  # squared 8-bit levels, so that flat colors still give a discriminant
 ABSENT = -1e30  # the score of a class that was never seen

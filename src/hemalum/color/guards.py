@@ -9,9 +9,9 @@ import itertools
 
 import numpy as np
 
-from hemalum.arrays import Array, Mask
 from hemalum.color.discriminant import class_means
-from hemalum.compiled import kernel
+from hemalum.core.arrays import Array, Mask
+from hemalum.core.compiled import kernel
 
 HE_CLASSES = ("nuclei", "eosinophilic", "lumen", "blood")
 NUCLEI, EOSINOPHILIC, LUMEN, BLOOD = range(4)

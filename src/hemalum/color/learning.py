@@ -6,8 +6,6 @@ from typing import NamedTuple, TypeVar
 import cv2
 import numpy as np
 
-from hemalum.arrays import RGB, Array, Color
-from hemalum.color.density import WHITE, optical_density
 from hemalum.color.discriminant import class_means
 from hemalum.color.guards import HUE_SHOWS
 from hemalum.color.quantiles import map_channels, match_quantiles
@@ -19,7 +17,9 @@ from hemalum.color.references import (
     select_references,
 )
 from hemalum.color.segmentation import BITS, RANKING, ComponentModel
-from hemalum.errors import HemalumError
+from hemalum.core.arrays import RGB, Array, Color
+from hemalum.core.errors import HemalumError
+from hemalum.stains.density import WHITE, optical_density
 
 T = TypeVar("T")
 

@@ -6,8 +6,8 @@ from typing import Any, NamedTuple
 import cv2
 import numpy as np
 
-from hemalum.arrays import RGB, Array, Mask
-from hemalum.compiled import kernel
+from hemalum.core.arrays import RGB, Array, Mask
+from hemalum.core.compiled import kernel
 
 ALL_COLORS = 1 << 24
 DIRECT_PIXELS = 1 << 18  # below this, clearing a table costs more than it saves

@@ -6,9 +6,9 @@ histology slides for quantitative analysis", ISBI 2009.
 
 import numpy as np
 
-from hemalum.arrays import RGB, Array, Color
-from hemalum.color.density import optical_density
 from hemalum.color.lookup import ColorCounts
+from hemalum.core.arrays import RGB, Array, Color
+from hemalum.stains.density import optical_density
 
 LEAST_DENSITY = 0.15  # the paper's β, on the length of the density vector
 EXTREME = 1  # the paper's α, a percentile

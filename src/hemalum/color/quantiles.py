@@ -4,8 +4,8 @@ from typing import Literal, TypeAlias
 
 import numpy as np
 
-from hemalum.arrays import RGB, Array
 from hemalum.color.lookup import ColorCounts
+from hemalum.core.arrays import RGB, Array
 
 Ranking: TypeAlias = Literal["none", "all-pixels", "color-map", "common-colors"]
 

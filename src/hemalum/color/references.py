@@ -11,11 +11,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from hemalum.arrays import RGB, Array
 from hemalum.color.discriminant import best_class, fit_discriminant
 from hemalum.color.lookup import ColorCounts, ColorTable, as_pixels, count_colors
 from hemalum.color.quantiles import Ranking, channel_histograms, match_quantiles
-from hemalum.compiled import kernel
+from hemalum.core.arrays import RGB, Array
+from hemalum.core.compiled import kernel
 
 UNLABELLED = 255
 SAME_LEVELS = np.tile(np.arange(256, dtype=np.uint8), (3, 1))

@@ -6,8 +6,8 @@ is CIELAB, as in other pathology tools; the paper's logarithmic lαβ did worse 
 
 import numpy as np
 
-from hemalum.arrays import RGB, Array
 from hemalum.color.lookup import ColorCounts
+from hemalum.core.arrays import RGB, Array
 
 MAX_GAIN = 4.0  # so that the noise of a flat tile is not stretched into tissue
 

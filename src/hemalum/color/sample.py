@@ -5,12 +5,12 @@ from functools import cached_property
 
 import numpy as np
 
-from hemalum.arrays import RGB, Array, Color, Mask, Patch
-from hemalum.color.density import optical_density
 from hemalum.color.guards import ALWAYS_LUMEN
 from hemalum.color.lookup import ColorCounts, count_colors
 from hemalum.color.segmentation import BITS
-from hemalum.color.staining import stained_density
+from hemalum.core.arrays import RGB, Array, Color, Mask, Patch
+from hemalum.stains.density import optical_density
+from hemalum.stains.staining import stained_density
 
 AVERAGED = 4  # pixels a side; scanners differ less in such means than in their sharpest pixels
 AVERAGED_MPP = 2.0  # nominal: a normalization must not depend on the pixel size that a file claims

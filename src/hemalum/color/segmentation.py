@@ -7,13 +7,13 @@ from functools import cached_property
 import cv2
 import numpy as np
 
-from hemalum.arrays import RGB, Array, Color, Patch
 from hemalum.color import guards
-from hemalum.color.density import optical_density
 from hemalum.color.discriminant import best_class
 from hemalum.color.lookup import ColorCounts, ColorTable, as_pixels, count_colors
 from hemalum.color.quantiles import Ranking, channel_histograms
 from hemalum.color.references import UNLABELLED, Reference, refit, vote
+from hemalum.core.arrays import RGB, Array, Color, Patch
+from hemalum.stains.density import optical_density
 
 RANKING: Ranking = "common-colors"
 BITS = 6  # finer bins only tell noise apart

@@ -4,7 +4,7 @@ import sys
 
 import numpy as np
 
-from hemalum.arrays import Array, Mask
+from hemalum.core.arrays import Array, Mask
 
 TOLERANCE = 1e-7  # on the duality gap, relative to the objective
 

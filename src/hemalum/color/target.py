@@ -7,11 +7,9 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from hemalum.arrays import RGB, Array, Color
 from hemalum.color.assignment import TARGET_HSV, PlaneClassifier
 from hemalum.color.blending import BANDS, blend_shifts, class_bands, fit_blend
 from hemalum.color.cylinder import from_cylinder, hsv_points, to_cylinder
-from hemalum.color.density import WHITE, density_table, optical_density
 from hemalum.color.discriminant import class_means
 from hemalum.color.guards import ALWAYS_LUMEN
 from hemalum.color.lookup import as_pixels
@@ -19,6 +17,8 @@ from hemalum.color.macenko import remix_stains, stain_vectors
 from hemalum.color.quantiles import channel_histograms, map_channels, match_quantiles
 from hemalum.color.reinhard import lab_moments, match_moments
 from hemalum.color.sample import LEAST_SHARE, ColorSample, darkness
+from hemalum.core.arrays import RGB, Array, Color
+from hemalum.stains.density import WHITE, density_table, optical_density
 
 ColorMap: TypeAlias = Callable[[RGB], RGB]  # of N x 3 colors; always picklable
 

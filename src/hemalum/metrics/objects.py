@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from hemalum.arrays import Array
+from hemalum.core.arrays import Array
 from hemalum.metrics.pixels import ratio, require_same_shape
 
 

@@ -5,7 +5,7 @@ from typing import SupportsFloat
 
 import numpy as np
 
-from hemalum.arrays import Array
+from hemalum.core.arrays import Array
 
 
 def ratio(part: SupportsFloat, whole: SupportsFloat) -> float:

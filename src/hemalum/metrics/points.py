@@ -8,7 +8,7 @@ from scipy.optimize import linear_sum_assignment
 from scipy.sparse import csgraph
 from scipy.spatial import KDTree
 
-from hemalum.arrays import Array
+from hemalum.core.arrays import Array
 from hemalum.metrics.pixels import ratio
 
 MATCH_RADIUS = 4.0  # µm

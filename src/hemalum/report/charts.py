@@ -7,7 +7,7 @@ from typing import Any
 import cv2
 import numpy as np
 
-from hemalum.formats.results import Record
+from hemalum.io.results import Record
 
 MIN_INPUTS = 3
 RANGES = {"percent_positive": 100, "hotspot_percent": 100, "h_score": 300}

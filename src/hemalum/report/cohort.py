@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-from hemalum.formats.ledger import TABLES
-from hemalum.formats.results import PAGE, Record
+from hemalum.io.ledger import TABLES
+from hemalum.io.results import PAGE, Record
 from hemalum.report.charts import distributions, stain_points
 from hemalum.report.figures import columns_of
 from hemalum.report.pages import write_page

@@ -2,9 +2,9 @@
 
 from pathlib import Path
 
-from hemalum.formats.ledger import read_ledger
-from hemalum.formats.results import PAGE
-from hemalum.formats.summary import read_results
+from hemalum.io.ledger import read_ledger
+from hemalum.io.results import PAGE
+from hemalum.io.summary import read_results
 from hemalum.report.pages import write_page
 
 

@@ -4,11 +4,11 @@ from pathlib import Path
 
 import cv2
 
-from hemalum.arrays import RGB
-from hemalum.errors import UsageError
-from hemalum.formats.results import PAGE, STATE
-from hemalum.formats.tables import write_table
-from hemalum.jobs.evaluate import Evaluation, merit
+from hemalum.core.arrays import RGB
+from hemalum.core.errors import UsageError
+from hemalum.io.results import PAGE, STATE
+from hemalum.io.tables import write_table
+from hemalum.learn.evaluate import Evaluation, merit
 from hemalum.report.pages import jpeg_address, write_page
 
 MEANINGS = {

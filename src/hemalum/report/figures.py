@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from hemalum.formats.results import Record
+from hemalum.io.results import Record
 
 LABELS = {
     "percent_positive": "% positive",

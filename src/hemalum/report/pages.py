@@ -8,7 +8,7 @@ from typing import Any
 import jinja2
 
 from hemalum import __version__
-from hemalum.formats.files import write_bytes
+from hemalum.io.files import write_bytes
 from hemalum.report import figures
 
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
-from hemalum.arrays import Array, Mask
+from hemalum.core.arrays import Array, Mask
 
 
 @dataclass(frozen=True)

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
-from hemalum.arrays import RGB, Array, Mask
-from hemalum.color.stains import DAB, unit
+from hemalum.core.arrays import RGB, Array, Mask
 from hemalum.scenes.layout import Layout, lay_out, noise
+from hemalum.stains.vectors import DAB, unit
 
 GLASS = np.array([243.0, 242.0, 245.0], np.float32)
 PURPLE = unit((0.62, 0.72, 0.31))  # hematoxylin as it looks in H&E

@@ -6,9 +6,9 @@ from typing import TypeAlias
 
 import numpy as np
 
-from hemalum.arrays import Array, Mask
-from hemalum.color.stains import DAB, HEMATOXYLIN, separate_stains, unit
-from hemalum.nuclei.table import Nuclei
+from hemalum.core.arrays import Array, Mask
+from hemalum.core.cells import CellTable
+from hemalum.stains.vectors import DAB, HEMATOXYLIN, separate_stains, unit
 
 GRADE_CUTS = (0.4, 0.6)
 MIN_DAB = 0.04  # about what the eye can see, and above the error in the glass color
@@ -27,7 +27,7 @@ class FixedCall:
     cut: float
     method: str = "fixed"
 
-    def __call__(self, nuclei: Nuclei) -> Mask:
+    def __call__(self, nuclei: CellTable) -> Mask:
         return nuclear_dab(nuclei) >= self.cut
 
 
@@ -38,7 +38,7 @@ class ModelCall:
     class_index: int
     method: str = "model"
 
-    def __call__(self, nuclei: Nuclei) -> Mask:
+    def __call__(self, nuclei: CellTable) -> Mask:
         return nuclei.class_index == self.class_index
 
 
@@ -53,10 +53,10 @@ class SlideCall:
     gray: float  # around a well-lit nucleus; any more is shade
     method: str = "slide"
 
-    def __call__(self, nuclei: Nuclei) -> Mask:
+    def __call__(self, nuclei: CellTable) -> Mask:
         return self.own_dab(nuclei) > self.cut
 
-    def own_dab(self, nuclei: Nuclei) -> Array:
+    def own_dab(self, nuclei: CellTable) -> Array:
         """The DAB that is each nucleus's own: 0 where it is leak, or no more than the haze."""
         vector, (inside, around) = np.array(self.hematoxylin), _without_shade(nuclei, self.gray)
         blue, dab = separate_stains(inside, vector, DAB).T
@@ -92,9 +92,9 @@ class PieceCalls:
 
     slide: SlideCall
     pieces: dict[int, SlideCall]
-    piece_of: Callable[[Nuclei], Array]
+    piece_of: Callable[[CellTable], Array]
 
-    def __call__(self, nuclei: Nuclei) -> Mask:
+    def __call__(self, nuclei: CellTable) -> Mask:
         positive, numbers = self.slide(nuclei), self.piece_of(nuclei)
         for number in self.pieces.keys() & np.unique(numbers).tolist():
             positive = np.where(numbers == number, self.pieces[number](nuclei), positive)
@@ -104,18 +104,18 @@ class PieceCalls:
 Call: TypeAlias = FixedCall | ModelCall | SlideCall | PieceCalls
 
 
-def nuclear_dab(nuclei: Nuclei) -> Array:
+def nuclear_dab(nuclei: CellTable) -> Array:
     """Each nucleus's mean DAB optical density, by QuPath's default stain vectors."""
     return separate_stains(nuclei.density, HEMATOXYLIN, DAB)[:, 1]
 
 
-def grades(nuclei: Nuclei, call: Call, cuts: tuple[float, float] = GRADE_CUTS) -> Array:
+def grades(nuclei: CellTable, call: Call, cuts: tuple[float, float] = GRADE_CUTS) -> Array:
     """0 for a negative nucleus, else 1 to 3. The cuts never adapt, so a weak tumor stays weak."""
     strength = 1 + np.searchsorted(np.array(cuts, np.float32), nuclear_dab(nuclei), side="right")
     return (call(nuclei) * strength).astype(np.uint8)
 
 
-def fit_call(sample: Nuclei) -> SlideCall:
+def fit_call(sample: CellTable) -> SlideCall:
     """Take the positive call from a sample of a slide's nuclei.
 
     A positive nucleus is browner than the slide's blue nuclei ever are, browner than what lies
@@ -145,7 +145,7 @@ def fit_call(sample: Nuclei) -> SlideCall:
     return replace(hue_only, cut=round(max(MIN_DAB, float(cut)), 4))
 
 
-def fit_piece_calls(sample: Nuclei, piece_of: Callable[[Nuclei], Array]) -> PieceCalls:
+def fit_piece_calls(sample: CellTable, piece_of: Callable[[CellTable], Array]) -> PieceCalls:
     """`fit_call` for the whole sample, and for each piece that has 50 nuclei in it."""
     numbers = piece_of(sample)
     counts = np.bincount(numbers)
@@ -167,7 +167,7 @@ def counterstain(density: Array) -> Array:
     return vector if amounts[1] < 0.12 * amounts[0] else HEMATOXYLIN
 
 
-def _without_shade(nuclei: Nuclei, gray: float) -> tuple[Array, Array]:
+def _without_shade(nuclei: CellTable, gray: float) -> tuple[Array, Array]:
     """The density in and around nuclei, as if no corner of the field were dim."""
     shade = (nuclei.surround.min(axis=1, keepdims=True) - gray).clip(0)
     return (nuclei.density - shade).clip(0), nuclei.surround - shade

@@ -3,7 +3,7 @@
 import cv2
 import numpy as np
 
-from hemalum.arrays import Array, Mask
+from hemalum.core.arrays import Array, Mask
 
 SIGMA_MICRONS = 40.0
 MIN_NUCLEI = 15  # in the Gaussian window; fewer would show chance, not biology

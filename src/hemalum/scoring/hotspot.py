@@ -5,7 +5,7 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
-from hemalum.arrays import Array, Mask
+from hemalum.core.arrays import Array, Mask
 
 NUCLEI = 500
 MAX_RADIUS_MICRONS = 500.0

@@ -5,11 +5,11 @@ from collections.abc import Sequence
 import cv2
 import numpy as np
 
-from hemalum.arrays import Array, Color, Mask, Patch
-from hemalum.color.density import optical_density
-from hemalum.color.stains import DAB, HEMATOXYLIN, separate_stains
-from hemalum.nuclei.table import Nuclei
+from hemalum.core.arrays import Array, Color, Mask, Patch
+from hemalum.core.cells import CellTable
 from hemalum.scoring.call import counterstain
+from hemalum.stains.density import optical_density
+from hemalum.stains.vectors import DAB, HEMATOXYLIN, separate_stains
 
 MIN_FOCUS_PIXELS = 2000
 BROWN = 0.15  # optical density of DAB that is plain to see
@@ -35,7 +35,7 @@ def blur_widths(patches: Sequence[Patch], mpp: float) -> Array:
     return np.array(widths)
 
 
-def counterstain_contrast(sample: Nuclei, positive: Mask) -> float | None:
+def counterstain_contrast(sample: CellTable, positive: Mask) -> float | None:
     """How much denser in hematoxylin the typical negative nucleus is than its surround."""
     excess = (sample.density - sample.surround)[~positive]
     if len(excess) < 5:
@@ -50,7 +50,7 @@ def blueness(patches: Sequence[Patch], glass: Color) -> float:
     return float(np.percentile(density[:, 0] - density[:, 2], 99)) if len(density) else 0.0
 
 
-def brown_is_outside(sample: Nuclei) -> bool:
+def brown_is_outside(sample: CellTable) -> bool:
     """Whether most cells that show brown have more of it around the nucleus than in it.
 
     Clearly brown nuclei in a haze are still a nuclear marker.

@@ -7,7 +7,7 @@ import numpy as np
 import simplejpeg
 from PIL.JpegImagePlugin import JpegImageFile
 
-from hemalum.arrays import Array
+from hemalum.core.arrays import Array
 from hemalum.slides.layers import require_fits_memory
 
 SHRINKS = (1, 2, 4, 8)

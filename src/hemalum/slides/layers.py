@@ -8,8 +8,8 @@ from pathlib import Path
 
 import numpy as np
 
-from hemalum.arrays import RGB, Box
-from hemalum.errors import HemalumError
+from hemalum.core.arrays import RGB, Box
+from hemalum.core.errors import HemalumError
 
 # An image, strip or tile that must be decoded in one piece: 750 MB as RGB.
 MAX_PIECE_PIXELS = 250_000_000

@@ -15,8 +15,8 @@ from PIL import (
     WebPImagePlugin,
 )
 
-from hemalum.arrays import RGB, Array
-from hemalum.errors import HemalumError
+from hemalum.core.arrays import RGB, Array
+from hemalum.core.errors import HemalumError
 from hemalum.slides.jpeg import decode_jpeg
 from hemalum.slides.layers import Layer, Source, require_fits_memory
 from hemalum.slides.pixel_size import from_resolution

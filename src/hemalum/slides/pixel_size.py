@@ -2,7 +2,7 @@
 
 import math
 
-from hemalum.errors import HemalumError
+from hemalum.core.errors import HemalumError
 
 MICRONS_PER_INCH = 25400.0
 _MICRONS = {

@@ -3,8 +3,8 @@
 import cv2
 import numpy as np
 
-from hemalum.arrays import RGB, Array
-from hemalum.errors import HemalumError
+from hemalum.core.arrays import RGB, Array
+from hemalum.core.errors import HemalumError
 
 NEEDS_COLOR = "brightfield color (RGB) is needed"
 

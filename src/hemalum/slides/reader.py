@@ -10,8 +10,8 @@ from typing import Literal, NamedTuple, Self
 
 import numpy as np
 
-from hemalum.arrays import RGB, Array, Box
-from hemalum.errors import HemalumError, UsageError
+from hemalum.core.arrays import RGB, Array, Box
+from hemalum.core.errors import HemalumError, UsageError
 from hemalum.slides.discovery import UNREADABLE_SUFFIXES, find_slides
 from hemalum.slides.layers import ChunkCache, Layer, Source
 from hemalum.slides.pictures import open_array, open_picture

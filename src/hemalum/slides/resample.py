@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from hemalum.arrays import RGB, Array
-from hemalum.compiled import kernel
+from hemalum.core.arrays import RGB, Array
+from hemalum.core.compiled import kernel
 
 # Each axis's weights sum to this. 255 * _ONE**2 fits in 32 bits.
 _ONE = 1 << 12

@@ -11,8 +11,8 @@ from xml.etree.ElementTree import Element
 from defusedxml import ElementTree
 from tifffile import COMPRESSION, PHOTOMETRIC, RESUNIT, TiffFile, TiffPage, TiffPageSeries
 
-from hemalum.arrays import Box
-from hemalum.errors import HemalumError
+from hemalum.core.arrays import Box
+from hemalum.core.errors import HemalumError
 from hemalum.slides.layers import ChunkCache, Source, level_scale, require_fits_memory
 from hemalum.slides.pictures import open_array, open_picture, upright
 from hemalum.slides.pixel_size import PixelSize, from_lengths, from_resolution

@@ -7,8 +7,8 @@ import cv2
 import numpy as np
 from tifffile import COMPRESSION, EXTRASAMPLE, PHOTOMETRIC, PLANARCONFIG, TiffFrame, TiffPage
 
-from hemalum.arrays import RGB, Array, Mask
-from hemalum.errors import HemalumError
+from hemalum.core.arrays import RGB, Array, Mask
+from hemalum.core.errors import HemalumError
 from hemalum.slides.jpeg import SHRINKS, decode_jpeg, tiff_prefix
 from hemalum.slides.layers import Layer, Size, level_scale, require_fits_memory
 from hemalum.slides.pixels import full_scale, over_white, to_bytes

@@ -6,8 +6,8 @@ from pathlib import Path
 import numpy as np
 import openslide
 
-from hemalum.arrays import RGB, Box
-from hemalum.errors import HemalumError
+from hemalum.core.arrays import RGB, Box
+from hemalum.core.errors import HemalumError
 from hemalum.slides.discovery import slide_files
 from hemalum.slides.layers import Layer, Source, level_scale
 from hemalum.slides.pixel_size import from_lengths

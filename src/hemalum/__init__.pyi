@@ -1,0 +1,29 @@
+from .annotator.cluster_window import colorassign_manual as colorassign_manual
+from .color.assignment import color_classify as color_classify
+from .color.assignment import color_normalize as color_normalize
+from .color.assignment import train_classifier as train_classifier
+from .core.arrays import Box as Box
+from .core.errors import HemalumError as HemalumError
+from .core.errors import UsageError as UsageError
+from .io.annotations import read_annotations as read_annotations
+from .io.matlab import load_classifier as load_classifier
+from .io.matlab import save_classifier as save_classifier
+from .io.models import load_model as load_model
+from .io.models import save_model as save_model
+from .learn.evaluate import Evaluation as Evaluation
+from .learn.evaluate import evaluate as evaluate
+from .learn.train import Training as Training
+from .learn.train import train as train
+from .pipeline.normalizer import Normalizer as Normalizer
+from .pipeline.normalizer import SlideColors as SlideColors
+from .pipeline.nuclei import NucleiResult as NucleiResult
+from .pipeline.nuclei import find_nuclei as find_nuclei
+from .pipeline.regions import Regions as Regions
+from .pipeline.regions import find_regions as find_regions
+from .pipeline.score import ScoreResult as ScoreResult
+from .pipeline.score import score as score
+from .pipeline.segment import Components as Components
+from .pipeline.segment import segment as segment
+from .slides.reader import open_slide as open_slide
+
+__version__: str

@@ -1,0 +1,105 @@
+"""An open image, and what is learned of it once while a person works on it."""
+
+import copy
+import math
+import threading
+from dataclasses import replace
+from functools import cached_property, lru_cache
+
+import numpy as np
+import shapely
+import simplejpeg
+
+from hemalum.annotator.editing.sight import Sight, tile_box
+from hemalum.core.arrays import RGB, Array, Box, Patch
+from hemalum.core.cells import CellTable
+from hemalum.core.errors import HemalumError
+from hemalum.learn.finder import Finder
+from hemalum.models.nuclei.model import NucleusModel
+from hemalum.pipeline.detection import ALIGN, Detector, Seen
+from hemalum.pipeline.job import Run
+from hemalum.pipeline.region_map import View
+from hemalum.pipeline.tiles import sample_patches
+from hemalum.pipeline.within import resolve_within
+from hemalum.slides.reader import Slide
+
+MAX_SCREEN_PIXELS = 1_500_000
+MAX_NUCLEUS_PIXELS = 1600**2  # working pixels of a field in which nuclei are found while one waits
+
+
+class FieldDetector(Finder):
+    """A detector for the field on the screen."""
+
+    _last: tuple[NucleusModel, Box, Seen] | None = None  # retraining asks for one field again
+
+    def field(self, sight: Sight) -> Box:
+        slide, downsample = self.survey.slide, self.survey.downsample
+        return sight.box(slide, downsample, most=MAX_NUCLEUS_PIXELS, align=ALIGN)
+
+    def nuclei_in(self, box: Box) -> tuple[CellTable, Array]:
+        """The nuclei in and around a box of working pixels, and which of them lie in it."""
+        if not self.survey.wants(box, self.survey.downsample):
+            return CellTable.empty(), np.zeros(0, bool)
+        if (last := self._last) is None or last[0] is not self.model or last[1] != box:
+            last = self._last = self.model, box, self.see(box)
+        return last[2]
+
+    def within(self, area: shapely.Geometry, run: Run) -> Detector:
+        """The same for an area, with no new survey and no new sample."""
+        survey, other = self.survey, copy.copy(self)
+        selection = resolve_within(area, survey.slide, survey.tissue, mpp=survey.mpp)
+        other.survey, other.run = replace(survey, selection=selection), run
+        return other
+
+
+class OpenImage:
+    """Thread-safe; two threads that ask for the same thing at once may both work it out."""
+
+    def __init__(self, slide: Slide, model: NucleusModel, workers: int | None) -> None:
+        self.slide, self.view = slide, View(slide)
+        self._model, self._workers = model, workers
+        self._lock = threading.Lock()
+        self._detectors: list[FieldDetector] = []  # of the usual model, and of the last other one
+        self._read = lru_cache(2)(slide.read)  # a slider asks for one field again and again
+
+    def tile(self, level: int, column: int, row: int) -> bytes:
+        """A JPEG of the image shrunk by 2 to the power of `level`."""
+        box = tile_box(self.slide.width, self.slide.height, level, column, row)
+        pixels = np.ascontiguousarray(self.slide.read(box, 2**level))
+        return simplejpeg.encode_jpeg(pixels, 92, colorsubsampling="444")
+
+    def screen(self, sight: Sight) -> tuple[RGB, Box, float]:
+        """The visible pixels at about the screen's resolution, their box and its downsample."""
+        downsample = _level_of(sight.downsample)
+        while True:
+            box = sight.box(self.slide, downsample, most=2**62)
+            if box.width * box.height <= MAX_SCREEN_PIXELS:
+                return self._read(box, downsample), box, downsample
+            downsample *= 2
+
+    def color_at(self, x: float, y: float, downsample: float) -> list[int]:
+        """The pixel that is seen at a place."""
+        if not (0 <= x < self.slide.width and 0 <= y < self.slide.height):
+            raise HemalumError("click on the image")
+        downsample = _level_of(downsample)
+        box = Box(int(x / downsample), int(y / downsample), 1, 1)
+        return self.slide.read(box, downsample)[0, 0].tolist()
+
+    @cached_property
+    def patches(self) -> list[Patch]:
+        """A seeded sample of the tissue, at full resolution."""
+        return sample_patches(self.slide, self.view.tissue)
+
+    def detector(self, model: NucleusModel | None = None) -> FieldDetector:
+        """For the model that `annotate` was started with, unless another is given."""
+        with self._lock:
+            if not self._detectors:
+                self._detectors = [FieldDetector(self.slide, self._model, Run(self._workers))]
+            if model is not None and self._detectors[-1].model is not model:
+                self._detectors[1:] = [self._detectors[0].with_model(model)]
+            return self._detectors[0 if model is None else -1]
+
+
+def _level_of(downsample: float) -> float:
+    """The power of two that the viewer shows at a downsample."""
+    return 2.0 ** math.floor(math.log2(max(1, downsample)))

@@ -1,0 +1,126 @@
+"""One input from its file to its published results: the unit of work here and on a cluster."""
+
+import errno
+import shutil
+from dataclasses import dataclass
+from pathlib import Path
+
+import cv2
+
+from hemalum import __version__
+from hemalum.cohort.inputs import Input
+from hemalum.core.errors import HemalumError, UsageError
+from hemalum.io.results import Record, printable, publish, staging, stamps
+from hemalum.io.summary import renamed
+from hemalum.pipeline.job import Job, Outcome, Picture, Row, Run, Task
+from hemalum.pipeline.within import within_files
+from hemalum.slides.reader import Slide, open_slide
+
+DISK_ERRORS = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG, errno.EROFS)
+
+
+@dataclass(frozen=True)
+class Order:
+    """An input, where its results go, and the settings that they answer."""
+
+    item: Input
+    folder: Path
+    settings: Row
+    request: str
+
+
+@dataclass(frozen=True)
+class Failure:
+    message: str
+    wrong_call: bool = False
+    ends_run: bool = False  # every other input would meet it too
+
+
+def process(job: Job, order: Order, run: Run) -> Failure | None:
+    """Run a job on one input. Whatever goes wrong comes back as one line."""
+    try:
+        _process(job, order, run)
+    except HemalumError as error:
+        return Failure(_line(error), wrong_call=isinstance(error, UsageError))
+    except MemoryError:
+        return Failure("ran out of memory; try fewer --workers")
+    except OSError as error:
+        output = order.folder.parent
+        # Libraries report a short write without its error number.
+        if error.errno in DISK_ERRORS or shutil.disk_usage(output).free < 2**20:
+            return Failure(f"cannot write to {output}: {error.strerror or error}", ends_run=True)
+        return Failure(_line(error))
+    except Exception as error:
+        return Failure(f"unexpected {type(error).__name__}: {_line(error)}")
+    return None
+
+
+def _process(job: Job, order: Order, run: Run) -> None:
+    item, name = order.item, order.folder.name
+    with open_slide(item.path, mpp=item.mpp) as slide, staging(order.folder) as staged:
+        read = [*slide.files, *order.settings.get("reads", ())]
+        read += within_files(item.within, item.path) if item.within else []
+        # Stamped first, so that a file still being copied is redone next time.
+        sources = stamps(read)
+        outcome = job.run(slide, Task(name, staged, item.within, run))
+        record = {
+            "version": __version__,
+            "command": job.command,
+            "name": name,
+            "path": printable(item.path),
+            **_findings(slide, outcome),
+            "settings": order.settings,
+            "model": order.settings.get("model"),
+            "pictures": [_save(p, staged, n) for n, p in enumerate(outcome.pictures)],
+            "request": order.request,
+            "sources": sources,
+        }
+        if outcome.pictures:
+            _save_thumbnail(outcome.pictures[0], staged)
+        publish(staged, order.folder, record, {Path(path).resolve() for path in read})
+
+
+def _findings(slide: Slide, outcome: Outcome) -> Record:
+    return {
+        "width": slide.width,
+        "height": slide.height,
+        "offset": list(slide.offset),
+        "mpp": outcome.estimated_mpp or slide.mpp,
+        "mpp_source": "estimated" if outcome.estimated_mpp else slide.mpp_source,
+        "figures": outcome.figures,
+        "checks": outcome.checks,
+        **outcome.details,
+        "pieces": [_joined(row) for row in outcome.pieces],
+        "annotations": outcome.annotations,
+    }
+
+
+def _joined(piece: Row) -> Row:
+    """A piece's row, with the columns of an array's map after its name."""
+    own = {key: value for key, value in piece.items() if key != "map"}
+    return {"piece": own["piece"]} | renamed(piece.get("map", {}), [*own, "name"], "map_") | own
+
+
+def _save(picture: Picture, folder: Path, number: int) -> Row:
+    name = f"pictures/{number + 1}.jpg"
+    _write_jpeg(folder / name, picture.rgb)
+    return {"file": name, "caption": picture.caption, "legend": picture.legend}
+
+
+def _save_thumbnail(picture: Picture, folder: Path) -> None:
+    height, width = picture.rgb.shape[:2]
+    size = [max(1, round(side * 96 / max(height, width))) for side in (width, height)]
+    small = cv2.resize(picture.rgb, size, interpolation=cv2.INTER_AREA)
+    _write_jpeg(folder / "pictures" / "thumbnail.jpg", small)
+
+
+def _write_jpeg(path: Path, rgb: cv2.typing.MatLike) -> None:
+    # Full color resolution keeps one-pixel outlines their color.
+    sampling = (cv2.IMWRITE_JPEG_SAMPLING_FACTOR, cv2.IMWRITE_JPEG_SAMPLING_FACTOR_444)
+    bgr = cv2.cvtColor(rgb, cv2.COLOR_RGB2BGR)
+    path.parent.mkdir(exist_ok=True)
+    path.write_bytes(cv2.imencode(".jpg", bgr, (cv2.IMWRITE_JPEG_QUALITY, 85, *sampling))[1].data)
+
+
+def _line(error: Exception) -> str:
+    return printable(" ".join(str(error).splitlines()))

@@ -1,0 +1,104 @@
+"""Running one job over many inputs, into a results folder that can be resumed and added to."""
+
+import hashlib
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, closing, contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Protocol
+
+from hemalum import __version__
+from hemalum.cohort.cluster import connect, run_on_cluster
+from hemalum.cohort.inputs import Input, absolute
+from hemalum.cohort.local import run_locally
+from hemalum.cohort.process import Failure, Order
+from hemalum.core.errors import HemalumError, UsageError
+from hemalum.io.ledger import Entry, hold
+from hemalum.io.results import Record, is_current, printable, read_record, stamps, to_json
+from hemalum.io.summary import read_results, write_summary
+from hemalum.pipeline.job import Job
+from hemalum.pipeline.tiles import available_cores
+
+
+class Observer(Protocol):
+    """Hears how a run is going."""
+
+    def started(self, inputs: int, reused: int) -> None: ...
+
+    def advanced(self, name: str, share: float, area: float) -> None: ...
+
+    def ended(self, name: str, failure: str | None, area: float) -> None: ...
+
+
+@dataclass(frozen=True)
+class Cohort:
+    """A results folder after a run."""
+
+    folder: Path
+    command: str
+    records: list[Record]  # of every input in the folder, earlier runs' too
+    names: list[str]  # of this run's inputs
+    failures: list[Failure]  # of this run
+
+
+@contextmanager
+def run_cohort(
+    job: Job,
+    inputs: Sequence[Input],
+    output: Path,
+    observer: Observer,
+    *,
+    workers: int | None = None,
+    scheduler: str | None = None,
+) -> Iterator[Cohort]:
+    """Process what is not yet done, write the summary, and yield while the folder is still held."""
+    output = absolute(output).resolve()
+    if job.beside and any(item.path.parent == output for item in inputs):
+        raise UsageError(f"{output} holds inputs of this run; choose another -o folder")
+    with ExitStack() as stack:
+        client = stack.enter_context(connect(scheduler)) if scheduler else None
+        ledger = stack.enter_context(hold(output, job.command))
+        rows = [(item.path, ascii((item.mpp, item.within, item.columns))) for item in inputs]
+        claimed = ledger.claim(rows, job.beside)
+        entries = {entry.name: entry for entry in claimed}
+        settings = job.settings()
+        orders = [_order(settings, *pair, output) for pair in zip(inputs, claimed, strict=True)]
+        ledger.save()
+        orders = [order for order in orders if not is_current(order.folder, order.request)]
+        observer.started(len(inputs), len(inputs) - len(orders))
+        refused = [(order, Failure(order.item.problem)) for order in orders if order.item.problem]
+        orders = [order for order in orders if not order.item.problem]
+
+        def watch(order: Order, share: float, area: float) -> None:
+            observer.advanced(order.folder.name, share, area)
+
+        if client:
+            # Dask already runs a task for each of a worker's threads.
+            running = run_on_cluster(client, job, orders, workers or 1)
+        else:
+            running = run_locally(job, orders, workers or available_cores(), watch)
+        failures = []
+        with closing(running):
+            for order, failure in (pair for part in (refused, running) for pair in part):
+                if failure and failure.ends_run:
+                    raise HemalumError(failure.message)
+                if failure:
+                    entries[order.folder.name].failure = failure.message
+                    failures.append(failure)
+                    observer.ended(order.folder.name, failure.message, 0)
+                else:
+                    figures = (read_record(order.folder) or {}).get("figures", {})
+                    observer.ended(order.folder.name, None, figures.get("analyzed_area_mm2") or 0)
+        ledger.save()
+        records = read_results(ledger)
+        write_summary(output, records, job.columns)
+        yield Cohort(output, job.command, records, list(entries), failures)
+
+
+def _order(job_settings: Record, item: Input, entry: Entry, output: Path) -> Order:
+    """Note in the ledger what is now asked of an input."""
+    settings = {**job_settings, "mpp": item.mpp, "within": item.within and printable(item.within)}
+    asked = to_json([__version__, settings, stamps([item.path])])
+    entry.request = hashlib.sha256(asked).hexdigest()
+    entry.columns, entry.failure = item.columns, None
+    return Order(item, output / entry.name, settings, entry.request)

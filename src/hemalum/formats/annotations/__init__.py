@@ -1,6 +1,0 @@
-"""Annotations of QuPath, ImageScope, ASAP, ImageJ and spreadsheets, read into one form."""
-
-from hemalum.formats.annotations.read import SUFFIXES, annotations_on, read_annotations
-from hemalum.formats.annotations.shapes import Annotation
-
-__all__ = ["SUFFIXES", "Annotation", "annotations_on", "read_annotations"]

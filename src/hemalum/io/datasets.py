@@ -1,0 +1,217 @@
+"""A dataset: `images/`, their truth under the same stems, `index.csv` and `classes.csv`."""
+
+import os
+import unicodedata
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from pathlib import Path
+
+from hemalum.core.errors import HemalumError, UsageError
+from hemalum.io import annotations, masks
+from hemalum.io.tables import read_table
+from hemalum.slides.discovery import find_slides
+
+
+@dataclass(frozen=True)
+class Sample:
+    """One image and the files of its truth."""
+
+    name: str
+    image: Path
+    group: str  # the patient or slide; never split between training and testing
+    mpp: float | None = None
+    split: str = ""
+    percent_positive: float | None = None  # a pathologist's figure
+    mask: Path | None = None
+    points: Path | None = None
+    annotations: Path | None = None
+
+    @property
+    def labels(self) -> list[Path]:
+        return [path for path in (self.mask, self.points, self.annotations) if path]
+
+
+@dataclass(frozen=True)
+class Dataset:
+    folder: Path
+    samples: tuple[Sample, ...]
+    classes: dict[int, str]  # from classes.csv
+    notes: tuple[str, ...] = ()  # what was left out, and why
+
+    @cached_property
+    def has_areas(self) -> bool:
+        return any(sample.mask or sample.annotations for sample in self.samples)
+
+    def files(self) -> list[Path]:
+        """Every file that the dataset is made of."""
+        tables = [self.folder / "index.csv", self.folder / "classes.csv"]
+        return tables + [path for s in self.samples for path in (s.image, *s.labels)]
+
+    def for_training(self, split: str | None = None) -> "Dataset":
+        """The rows of `split`; by default all but the test and validation rows, if that is any."""
+        kept = [s for s in self.samples if not s.split.startswith(("test", "val"))]
+        return self._rows(split, kept)
+
+    def for_testing(self, split: str | None = None) -> "Dataset":
+        """The rows of `split`; by default the test rows, or else validation rows, or else all."""
+        test, validation = (
+            [s for s in self.samples if s.split.startswith(word)] for word in ("test", "val")
+        )
+        return self._rows(split, test or validation)
+
+    def keep(self, samples: Iterable[Sample], reason: str = "") -> "Dataset":
+        """Some of the samples, with a note of the `reason` that the others were left out."""
+        kept = tuple(samples)
+        names = {sample.name for sample in kept}
+        others = [sample.name for sample in self.samples if sample.name not in names]
+        note = (_left_out(others, reason),) if others and reason else ()
+        return replace(self, samples=kept, notes=self.notes + note)
+
+    def _rows(self, split: str | None, default: list[Sample]) -> "Dataset":
+        if split is None:
+            kept = default or list(self.samples)
+        else:
+            wanted = split.casefold()
+            kept = [s for s in self.samples if wanted == "all" or s.split.startswith(wanted)]
+        if not kept:
+            splits = ", ".join(sorted({s.split for s in self.samples if s.split} | {"all"}))
+            raise UsageError(f"{self.folder}: no image is in the split {split!r}; choose {splits}")
+        chosen = self.keep(kept, "in another split")
+        names = {sample.name for sample in kept}
+        shared = {s.group for s in kept} & {s.group for s in self.samples if s.name not in names}
+        if shared:
+            note = f"The group {min(shared)} is in two splits, which flatters the test."
+            chosen = replace(chosen, notes=(*chosen.notes, note))
+        return chosen
+
+
+def read_dataset(folder: str | os.PathLike[str], *, mpp: float | None = None) -> Dataset:
+    """List a dataset's files. `mpp` overrides the pixel sizes of `index.csv`."""
+    folder = Path(folder)
+    if not (folder / "images").is_dir() and not (folder / "index.csv").is_file():
+        raise UsageError(f"{folder}: not a dataset, which has a folder named images")
+    images = by_stem(find_slides(folder / "images"))
+    notes: list[str] = []
+    if (folder / "index.csv").is_file():
+        samples = _indexed(folder / "index.csv", images, notes)
+    else:
+        paths = [only(paths) for paths in images.values()]
+        samples = [Sample(stem(path), path, stem(path)) for path in paths]
+    if not samples:
+        raise HemalumError(f"{folder}: the dataset has no images")
+    mask, points, shapes = (
+        files_by_stem(folder / name, suffixes)
+        for name, suffixes in (
+            ("masks", masks.SUFFIXES),
+            ("points", annotations.SUFFIXES),
+            ("annotations", annotations.SUFFIXES),
+        )
+    )
+    samples = [
+        replace(
+            s,
+            mpp=mpp or s.mpp,
+            mask=labels_of(mask, s.name, s.image),
+            points=labels_of(points, s.name, s.image),
+            annotations=labels_of(shapes, s.name, s.image),
+        )
+        for s in samples
+    ]
+    table = folder / "classes.csv"
+    classes = masks.read_classes(table) if table.is_file() else {}
+    return Dataset(folder, tuple(samples), classes, tuple(notes))
+
+
+def name_in_dataset(folder: Path, image: Path) -> str:
+    """The stem of an image's labels. Where `index.csv` gives paths, stems may be ambiguous."""
+    index = folder / "index.csv"
+    if not index.is_file() or "path" not in (table := read_table(index, "id")):
+        return stem(image)
+    given = dict(zip(table.text("id"), table.text("path"), strict=True))
+    for name, path in given.items():
+        if Path(path).name == image.name and (folder / path).resolve() == image.resolve():
+            return name
+    # The dataset may have moved to where the paths no longer hold; then only twins are in doubt.
+    twins = [folder / path for path in given.values() if stem(Path(path)) == stem(image)]
+    if len(twins) > 1 or any(path.exists() and path.suffix == image.suffix for path in twins):
+        raise HemalumError(f"{index} lists another slide named {stem(image)}, but not {image}")
+    return stem(image)
+
+
+def stem(path: Path) -> str:
+    """A file's name without its suffix; `.ome.tif` is one suffix."""
+    return path.stem[:-4] if path.stem.lower().endswith(".ome") else path.stem
+
+
+def by_stem(paths: Iterable[Path]) -> dict[str, list[Path]]:
+    found: dict[str, list[Path]] = {}
+    for path in paths:
+        found.setdefault(_key(stem(path)), []).append(path)
+    return found
+
+
+def files_by_stem(
+    folder: Path, suffixes: Sequence[str], *, without: str = ""
+) -> dict[str, list[Path]]:
+    paths = sorted(p for p in folder.iterdir() if p.name != without) if folder.is_dir() else []
+    return by_stem(p for p in paths if p.suffix.lower() in suffixes and p.name[0] not in ".~")
+
+
+def match(files: dict[str, list[Path]], *names: str) -> Path | None:
+    """The file for the first of `names` that has one."""
+    return next((only(files[_key(name)]) for name in names if _key(name) in files), None)
+
+
+def labels_of(files: dict[str, list[Path]], name: str, image: Path) -> Path | None:
+    """The file for an image that goes by `name`. QuPath names its exports `a.svs.geojson`."""
+    return match(files, name, image.name if name == stem(image) else name)
+
+
+def only(paths: list[Path]) -> Path:
+    if len(paths) > 1:
+        raise HemalumError(f"{paths[0]} and {paths[1]} have the same stem; keep one, or rename one")
+    return paths[0]
+
+
+def _key(name: str) -> str:
+    return unicodedata.normalize("NFC", name).casefold()
+
+
+def _left_out(names: Sequence[str], reason: str) -> str:
+    shown = ", ".join(names[:3]) + (", ..." if len(names) > 3 else "")
+    return f"Left out {len(names)} image{'s' * (len(names) > 1)} {reason} ({shown})."
+
+
+def _indexed(path: Path, images: dict[str, list[Path]], notes: list[str]) -> list[Sample]:
+    table = read_table(path, "id")
+    columns = zip(
+        table.text("id", required=True),
+        *(table.text(column) for column in ("path", "group", "split")),
+        *(table.numbers(column) for column in ("mpp", "pathologist_percent_positive")),
+        strict=True,
+    )
+    samples: dict[str, Sample] = {}
+    absent = []
+    for row, (name, given, group, split, mpp, percent) in enumerate(columns):
+        if mpp is not None and mpp <= 0:
+            raise table.error(row, f"mpp is {mpp:g}, but a pixel size is above 0")
+        if percent is not None and not 0 <= percent <= 100:
+            raise table.error(row, f"pathologist_percent_positive is {percent:g}, not 0 to 100")
+        image = path.parent / given if given else match(images, name, stem(Path(name)))
+        if image is None:
+            absent.append(name)
+            continue
+        if not image.exists():
+            raise table.error(row, f"there is no file {image}")
+        name = name if given else stem(image)
+        if _key(name) in samples:
+            raise table.error(row, f"{name} is listed twice")
+        samples[_key(name)] = Sample(name, image, group or name, mpp, split.casefold(), percent)
+    listed = {sample.image for sample in samples.values()}
+    unlisted = [stem(p) for paths in images.values() for p in paths if p not in listed]
+    if unlisted and not samples:
+        raise HemalumError(f"{path}: no id is the stem of a file in images, such as {unlisted[0]}")
+    for names, reason in ((absent, "of index.csv with no file"), (unlisted, "not in index.csv")):
+        notes += [_left_out(names, reason)] if names else []
+    return list(samples.values())

@@ -1,0 +1,84 @@
+"""The tables of a results folder, made from its inputs' records."""
+
+from collections import Counter, defaultdict
+from collections.abc import Collection, Sequence
+from pathlib import Path
+from typing import Any
+
+from hemalum.io.ledger import Ledger
+from hemalum.io.results import Record, read_record
+from hemalum.io.tables import write_table
+
+HEAD = ("name", "path", "status", "message", "width", "height", "mpp", "mpp_source")
+UNFINISHED = "not finished: its run was stopped, or its results were removed; run it again"
+
+
+def read_results(ledger: Ledger) -> list[Record]:
+    """Each input's record, with `status`, `message` and its list's `columns` added.
+
+    An input that failed has no figures, even if results of an earlier request are still there.
+    """
+    records = []
+    for entry in ledger.entries:
+        record = None if entry.failure else read_record(ledger.folder / entry.name)
+        if record and record["request"] == entry.request:
+            record |= {"status": "ok", "message": " ".join(record["checks"])}
+        else:
+            record = {"status": "failed", "message": entry.failure or UNFINISHED, "figures": {}}
+        records.append(record | {"name": entry.name, "path": entry.path, "columns": entry.columns})
+    _flag_odd_ones([record for record in records if record["status"] == "ok"])
+    return records
+
+
+def _flag_odd_ones(records: Sequence[Record]) -> None:
+    """Say where a row cannot be compared with most others, as after a rerun of only some inputs."""
+    odd = defaultdict(list)
+    for key in ("model", "positive_cut", "grade_cuts", "method", "target", "selected_classes"):
+        values = [record["settings"].get(key, record.get(key)) for record in records]
+        # A model is the same under any file name, and a class in any letter case.
+        kinds = [str(v["sha256"] if isinstance(v, dict) else v).casefold() for v in values]
+        for usual, _ in Counter(kinds).most_common(1):
+            for index in (n for n, kind in enumerate(kinds) if kind != usual):
+                odd[index].append(key.replace("_", " "))
+    for index, keys in odd.items():
+        note = f"It differs from most rows here in its {' and '.join(keys)}."
+        records[index]["message"] = f"{records[index]['message']} {note}".lstrip()
+
+
+def write_summary(folder: Path, records: Sequence[Record], columns: Sequence[str]) -> None:
+    """Write `summary.csv`, and `pieces.csv` and `annotations.csv` where there are such rows."""
+    figures = [*_keys([record["figures"] for record in records]), *columns]
+    ours = list(dict.fromkeys([*HEAD, *figures]))
+    rows = [
+        {key: record.get(key) for key in HEAD}
+        | record["figures"]
+        | renamed(record["columns"], ours)
+        for record in records
+    ]
+    write_table(folder / "summary.csv", rows, list(dict.fromkeys([*ours, *_keys(rows)])))
+    for part in ("pieces", "annotations"):
+        rows = [
+            {"name": record["name"]} | row for record in records for row in record.get(part, ())
+        ]
+        if rows:
+            write_table(folder / f"{part}.csv", rows)
+        else:
+            (folder / f"{part}.csv").unlink(missing_ok=True)
+
+
+def renamed(
+    columns: dict[str, Any], ours: Collection[str], prefix: str = "list_"
+) -> dict[str, Any]:
+    """A user's columns, with `prefix` on any name that the product also uses."""
+    taken = {name.casefold() for name in ours}
+    result = {}
+    for name, value in columns.items():
+        unique = name
+        while unique.casefold() in taken or (unique != name and unique in columns):
+            unique = prefix + unique
+        result[unique] = value
+    return result
+
+
+def _keys(rows: Sequence[dict[str, Any]]) -> list[str]:
+    return [key for row in rows for key in row]

@@ -1,1 +1,0 @@
-"""What `nuclei` and `score` share: tiles of nuclei, their tally, checks and pictures."""

@@ -1,0 +1,167 @@
+"""Evaluating nuclei, their positive call and their types."""
+
+from collections import Counter
+from collections.abc import Sequence
+
+import numpy as np
+
+from hemalum.core.arrays import Array, Box, Mask
+from hemalum.core.cells import CellTable
+from hemalum.core.errors import HemalumError
+from hemalum.core.geometry import boxes_meeting, paint, rasterize
+from hemalum.core.planes import UNLABELED
+from hemalum.io.annotations.read import class_key
+from hemalum.io.datasets import Sample
+from hemalum.learn.cell_truth import CellTruth
+from hemalum.learn.finder import Finder, centers
+from hemalum.learn.nucleus_truth import TILE, Marks, NucleusTruth
+from hemalum.learn.verdict import Verdict, point_picture
+from hemalum.metrics.objects import count_overlaps, score_overlaps
+from hemalum.metrics.pixels import accuracy, class_dice, confusion, ratio
+from hemalum.metrics.points import MATCH_RADIUS, count_errors, match_points
+from hemalum.models.cell_types.neighbors import CellTypeModel
+from hemalum.models.nuclei.model import NucleusModel
+from hemalum.pipeline.detection import Detector
+from hemalum.pipeline.job import Picture, Row, Run
+from hemalum.pipeline.region_map import View
+from hemalum.pipeline.score import Marker, positive_call
+from hemalum.pipeline.tiles import grid
+
+
+def judge_nuclei(sample: Sample, view: View, run: Run, model: NucleusModel) -> Verdict:
+    truth = NucleusTruth(sample, view.slide)
+    detector = Finder(view.slide, model, Run(run.workers))
+    if truth.background and not (truth.plane or truth.points):
+        return _judge_strokes(truth, detector.around(truth.stroked, run), view.slide.bounds())
+    nuclei = detector.around(truth.extent, run)
+    figures: Row = {}
+    if truth.has_objects:
+
+        def count(box: Box) -> Array:
+            known = truth.extent is None or rasterize(truth.extent, box)
+            return count_overlaps(truth.objects(box) * known, nuclei.rasterize(box) * known)
+
+        scores = score_overlaps(list(run.map(count, truth.tiles())))
+        figures = {name: getattr(scores, name) for name in ("dice", "f1", "pq", "aji")}
+    nuclei = nuclei.select(truth.covers(centers(nuclei)))
+    marked = truth.has_objects or bool(sample.points or truth.points)
+    if not marked and sample.percent_positive is None:
+        raise HemalumError(f"{sample.labels[0]}: marks no single nuclei")
+    verdict = _judge_marks(sample, detector, truth.marks if marked else None, nuclei)
+    verdict.figures = figures | verdict.figures
+    if marked:
+        verdict.figures |= _error_kinds(truth, nuclei, view.slide.bounds())
+    verdict.notes += truth.notes
+    return verdict
+
+
+def judge_cell_types(
+    sample: Sample,
+    view: View,
+    run: Run,
+    model: CellTypeModel,
+    finder: NucleusModel,
+    counted: Sequence[str],
+    mask_classes: dict[int, str],
+) -> Verdict:
+    """`counted` are the types that `--within` this model would count."""
+    truth = CellTruth(sample, view.slide, mask_classes)
+    detector = Finder(view.slide, finder, Run(run.workers))
+    nuclei = detector.around(truth.extent, run)
+    found = np.array(model.classes, object)[model.classify(nuclei, detector.mpp, detector.standard)]
+    names, seen = truth.types(nuclei, detector.mpp)
+    known = {class_key(name): name for name in model.classes} | {"": model.unmarked}
+    marked = set(names) - {"", truth.rest}
+    strange = sorted(name for name in set(names) if class_key(name) not in known)
+    # A model of one type takes all others for the rest, but some mark must be of its type.
+    if strange and (not model.unmarked or (marked and marked <= set(strange))):
+        raise HemalumError(
+            f"{sample.labels[0]}: the model has no type {strange[-1]!r}; "
+            f"it has {', '.join(model.classes)}"
+        )
+    true = np.array([known.get(class_key(name), model.unmarked) for name in names], object)
+    judged = seen & (true != "") & bool(sample.labels)
+
+    marks = None
+    if len(truth.marks.xy) and counted:
+        keys = set(map(class_key, counted))
+        marks = truth.marks.select(
+            np.array([class_key(t) in keys for t in truth.mark_types(*truth.marks)])
+        )
+    chosen = seen & np.isin(found, counted or model.classes)
+    verdict = _judge_marks(sample, detector, marks, nuclei.select(chosen))
+    verdict.figures["accuracy"] = ratio((true == found)[judged].sum(), judged.sum())
+    baseline = _judge_marks(sample, detector, marks, nuclei.select(seen)).figures
+    for name in ("point_f1", "percent_error"):
+        verdict.figures[f"{name}_all_nuclei"] = baseline.get(name)
+    verdict.confusion = Counter(zip(true[judged], found[judged], strict=True))
+    verdict.mask_numbers = set(truth.mask.places if truth.mask else ())
+    verdict.notes += truth.notes
+    return verdict
+
+
+def _judge_marks(
+    sample: Sample, detector: Detector, marks: Marks | None, nuclei: CellTable
+) -> Verdict:
+    verdict = Verdict({})
+    figures, true_percent = verdict.figures, sample.percent_positive
+    true = found = np.zeros(0, np.intp)
+    if marks is not None:
+        true, found = match_points(marks.xy, centers(nuclei), MATCH_RADIUS / detector.mpp)
+        figures["point_f1"] = ratio(2 * len(true), len(marks.xy) + len(nuclei))
+        figures["precision"] = ratio(len(true), len(nuclei))
+        figures["recall"] = ratio(len(true), len(marks.xy))
+        figures["true_nuclei"] = len(marks.xy)
+        if marks.called.any():
+            true_percent = _percent(marks.positive[marks.called])
+            verdict.notes += [
+                f"Marks of the class {name!r} are left out of the true percent positive."
+                for name in sorted(set(marks.classes[~marks.called]))
+            ]
+        verdict.pictures = [point_picture(detector.survey.slide, marks.xy, nuclei, (true, found))]
+    else:
+        picture = point_picture(detector.survey.slide, np.zeros((0, 2)), nuclei, (true, found))
+        verdict.pictures = [Picture(picture.rgb, "Found nuclei")]
+    figures["found_nuclei"] = len(nuclei)
+    if true_percent is None:
+        return verdict
+    positive = positive_call(detector, Marker())(nuclei)
+    figures["true_percent"], figures["percent_positive"] = true_percent, _percent(positive)
+    figures["percent_error"] = abs(_percent(positive) - true_percent)
+    if marks is not None and marks.called.any():
+        both = marks.called[true]
+        said, got = marks.positive[true][both], positive[found][both]
+        figures["matched_percent_error"] = abs(_percent(got) - _percent(said))
+        words = np.array(["negative", "positive"], object)
+        verdict.confusion = Counter(zip(words[said * 1], words[got * 1], strict=True))
+    return verdict
+
+
+def _judge_strokes(truth: NucleusTruth, nuclei: CellTable, bounds: Box) -> Verdict:
+    """Scribbles say nothing of whole nuclei, so only their own pixels are compared."""
+    counts = np.zeros((2, 3), np.int64)
+    shapes = truth.background + truth.nucleus_strokes + truth.points
+    labels = [0] * len(truth.background) + [1] * (len(shapes) - len(truth.background))
+    for box in boxes_meeting(grid(bounds, TILE), [truth.stroked]):
+        true = np.full((box.height, box.width), UNLABELED, np.uint8)
+        paint([shape.geometry for shape in shapes], labels, true, box)
+        counts += confusion(true, nuclei.rasterize(box) > 0, 2)
+    return Verdict({"dice": class_dice(counts)[1], "accuracy": accuracy(counts)})
+
+
+def _error_kinds(truth: NucleusTruth, nuclei: CellTable, bounds: Box) -> Row:
+    x, y = np.floor(truth.marks.xy).astype(np.intp).T
+    hits = np.zeros(len(x), np.int32)
+    for box in truth.tiles():
+        here = (x >= box.x) & (x < box.right) & (y >= box.y) & (y < box.bottom)
+        if here.any():
+            hits[here] = nuclei.rasterize(box)[y[here] - box.y, x[here] - box.x]
+    on_edge = ((nuclei.vertices < 1) | (nuclei.vertices > np.array(bounds[2:]) - 1)).any(axis=1)
+    cut = np.searchsorted(nuclei.offsets, np.flatnonzero(on_edge), "right")
+    errors = count_errors(hits, np.setdiff1d(np.arange(1, len(nuclei) + 1), cut))
+    kinds = ("missing_object", "missing_annotation", "multiple_annotations")
+    return {name: getattr(errors, name) for name in kinds} | {"error_rate": errors.rate}
+
+
+def _percent(positive: Mask) -> float:
+    return 100 * ratio(np.count_nonzero(positive), len(positive))

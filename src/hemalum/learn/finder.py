@@ -1,0 +1,37 @@
+"""The nuclei in the labeled part of an image, just as `hemalum nuclei` finds them."""
+
+import numpy as np
+import shapely
+
+from hemalum.core.arrays import Array
+from hemalum.core.cells import CellTable
+from hemalum.core.errors import HemalumError
+from hemalum.core.geometry import boxes_meeting, footprint
+from hemalum.models.cell_types.neighbors import REACH, cell_standard
+from hemalum.pipeline.detection import TILE, Detector
+from hemalum.pipeline.job import Run
+from hemalum.pipeline.tiles import grid
+
+
+class Finder(Detector):
+    """Keeps the tiles that it has run, so that training again after an edit runs none twice."""
+
+    @property
+    def standard(self) -> Array:
+        return cell_standard(self.sample, self.mpp)
+
+    def around(self, extent: shapely.Geometry | None, run: Run) -> CellTable:
+        """The nuclei in `extent`, or in the whole image, and their neighbors."""
+        if extent is not None and extent.is_empty:
+            raise HemalumError("its annotations leave out the whole image")
+        survey, downsample = self.survey, self.survey.downsample
+        area = footprint(survey.slide.bounds()) if extent is None else extent
+        area = area.buffer(REACH / self.mpp, quad_segs=2)
+        tiles = boxes_meeting(grid(survey.slide.bounds(downsample), TILE), [area], downsample)
+        tiles = [box for box in tiles if survey.wants(box, downsample)]
+        nuclei = self.kept(tiles, run)
+        return nuclei.select(shapely.intersects_xy(area, nuclei.x, nuclei.y))
+
+
+def centers(nuclei: CellTable) -> Array:
+    return np.column_stack([nuclei.x, nuclei.y])

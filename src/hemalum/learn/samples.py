@@ -1,0 +1,74 @@
+"""Going through a dataset's images, for training and for evaluation."""
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TypeVar
+
+import numpy as np
+
+from hemalum.core.errors import HemalumError, UsageError
+from hemalum.io.datasets import Sample
+from hemalum.pipeline.job import Run
+from hemalum.pipeline.region_map import View
+from hemalum.slides.reader import open_slide
+
+T = TypeVar("T")
+
+KINDS = ("components", "nuclei", "regions", "cell-types")
+_MANY = 4  # from this many images on, the cores take one image each
+
+
+class TooLittle(HemalumError):
+    """The labels do not show every class."""
+
+
+def require_kind(kind: str) -> None:
+    if kind not in KINDS:
+        raise UsageError(f"the kind is {kind!r}, but must be one of {', '.join(KINDS)}")
+
+
+@contextmanager
+def viewing(sample: Sample, views: Mapping[Path, View] | None = None) -> Iterator[View]:
+    """Open a sample's image, unless `views` has it open. An error names the file at fault."""
+    try:
+        if views and (view := views.get(sample.image.resolve())):
+            yield view
+        else:
+            with open_slide(sample.image, mpp=sample.mpp) as slide:
+                yield View(slide)
+    except HemalumError as error:
+        if any(str(path) in str(error) for path in (sample.image, *sample.labels)):
+            raise
+        raise type(error)(f"{sample.image}: {error}") from error
+
+
+def map_samples(
+    function: Callable[[Sample, Run], T], samples: Sequence[Sample], run: Run
+) -> Iterator[T]:
+    """Each sample's result in order. `function` runs the sample's tiles as it is told."""
+    if len(samples) >= _MANY:
+        yield from run.map(lambda sample: function(sample, Run(1)), samples)
+        return
+    for done, sample in enumerate(samples):
+        yield function(sample, stage(run, done / len(samples), (done + 1) / len(samples)))
+
+
+def stage(run: Run, start: float, end: float) -> Run:
+    """A run whose progress fills the part from `start` to `end` of the whole."""
+    report = run.progress
+    if report is None:
+        return run
+    report(start, 0)
+    return Run(run.workers, lambda share, area: report(start + share * (end - start), area))
+
+
+def tile_side(side: int, tiles: int, images: int) -> int:
+    """`side`, or less where there are more images than `tiles`, since each gives at least one."""
+    return max(192, int(side * min(1, tiles / images) ** 0.5) // 32 * 32)
+
+
+def spread(items: Sequence[T], count: int) -> list[T]:
+    """At most `count` items, from the middles of equal shares."""
+    places = np.unique(((np.arange(count) + 0.5) * len(items) / count).astype(int))
+    return [items[place] for place in places if len(items)]

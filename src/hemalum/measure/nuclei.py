@@ -1,0 +1,108 @@
+"""The shape and stain of each labelled nucleus."""
+
+import math
+
+import numpy as np
+
+from hemalum.core.arrays import RGB, Array, Color
+from hemalum.core.cells import CellTable
+from hemalum.core.compiled import kernel
+from hemalum.measure.outlines import shapes, trace
+from hemalum.models.nuclei.model import NucleusMap
+from hemalum.separation.separate import THRESHOLD
+from hemalum.stains.density import density_table
+
+RING = 2.0  # µm
+_ZERO = np.float32(0)
+_FRINGE = 0.25  # a pixel of higher probability is a nucleus or its blurred rim, not surround
+
+
+def measure(labels: Array, rgb: RGB, found: NucleusMap, glass: Color, *, mpp: float) -> CellTable:
+    """Outline and measure every nucleus of a label image with pixels of `mpp` µm."""
+    probability = np.ascontiguousarray(found.probability, np.float32)
+    vertices, offsets, spans, span_offsets = trace(labels, probability, THRESHOLD)
+    x, y, *sizes = shapes(vertices, offsets)
+    if len(x) == 0:
+        return CellTable.empty()
+    # One compiled form serves writable and read-only images alike.
+    pixels = np.ascontiguousarray(rgb).view()
+    pixels.flags.writeable = False
+    inside, around = _stains(
+        spans, span_offsets, pixels, density_table(glass), probability, max(1, round(RING / mpp))
+    )
+    area, perimeter, major_axis, minor_axis = np.array(sizes, np.float32)
+    return CellTable(
+        *(x, y, area, perimeter, major_axis, minor_axis),
+        probability=inside[:, 3].copy(),
+        density=inside[:, :3].copy(),
+        surround=around,
+        texture=inside[:, 4].copy(),
+        class_index=_classes(spans, span_offsets, found.classes),
+        vertices=vertices,
+        offsets=offsets,
+    )
+
+
+def _classes(spans: Array, offsets: Array, classes: Array | None) -> Array:
+    if classes is None:
+        return np.zeros(len(offsets) - 1, np.uint8)
+    rows, starts, stops = spans.T
+    lengths = stops - starts
+    before = np.cumsum(lengths) - lengths
+    columns = np.arange(lengths.sum()) + np.repeat(starts - before, lengths)
+    votes = np.add.reduceat(classes[np.repeat(rows, lengths), columns], before[offsets[:-1]])
+    return votes.argmax(axis=1).astype(np.uint8)
+
+
+@kernel
+def _stains(
+    spans: Array, offsets: Array, rgb: RGB, density: Array, probability: Array, ring: int
+) -> tuple[Array, Array]:
+    """Mean density, probability and texture inside, and mean density in the ring."""
+    height, width = probability.shape
+    inside = np.zeros((len(offsets) - 1, 5), np.float32)
+    around = np.zeros((len(offsets) - 1, 3), np.float32)
+    reach = np.zeros(2 * ring + 1, np.int64)
+    for k in range(2 * ring + 1):
+        reach[k] = int(math.sqrt(ring * ring - (k - ring) ** 2))
+    # The ring is sampled on every second row. These are its columns, stored `ring` rows lower.
+    first, last = np.zeros(height + 2 * ring, np.int64), np.zeros(height + 2 * ring, np.int64)
+    for n in range(len(inside)):
+        top, bottom = height, 0
+        for span in range(offsets[n], offsets[n + 1]):
+            top, bottom = min(top, spans[span, 0]), max(bottom, spans[span, 0])
+        for y in range(top, bottom + 2 * ring + 1, 2):
+            first[y], last[y] = width, 0
+        count, red, green, blue, chance, square = 0, _ZERO, _ZERO, _ZERO, _ZERO, 0.0
+        for span in range(offsets[n], offsets[n + 1]):
+            y, start, stop = spans[span, 0], spans[span, 1], spans[span, 2]
+            row, count = np.uint64(y), count + stop - start
+            for x in range(np.uint64(start), np.uint64(stop)):
+                r, g = density[rgb[row, x, 0], 0], density[rgb[row, x, 1], 1]
+                b = density[rgb[row, x, 2], 2]
+                red, green, blue, chance = (
+                    red + r,
+                    green + g,
+                    blue + b,
+                    chance + probability[row, x],
+                )
+                square += (r + g + b) * (r + g + b)
+            for k in range((y - top) & 1, 2 * ring + 1, 2):
+                first[y + k] = min(first[y + k], start - reach[k])
+                last[y + k] = max(last[y + k], stop + reach[k])
+        inside[n, 0], inside[n, 1], inside[n, 2] = red / count, green / count, blue / count
+        inside[n, 3] = chance / count
+        inside[n, 4] = math.sqrt(abs(square / count - ((red + green + blue) / count) ** 2)) / 3
+        share, red, green, blue = _ZERO, _ZERO, _ZERO, _ZERO
+        for y in range(top - ring, min(bottom + ring + 1, height), 2):
+            if y < 0:
+                continue
+            row, start, stop = np.uint64(y), max(first[y + ring], 0), min(last[y + ring], width)
+            for x in range(np.uint64(start), np.uint64(stop)):
+                if probability[row, x] < _FRINGE:
+                    share, red = share + np.float32(1), red + density[rgb[row, x, 0], 0]
+                    green += density[rgb[row, x, 1], 1]
+                    blue += density[rgb[row, x, 2], 2]
+        if share:
+            around[n, 0], around[n, 1], around[n, 2] = red / share, green / share, blue / share
+    return inside, around

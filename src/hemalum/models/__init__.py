@@ -1,0 +1,1 @@
+"""Learned models, as functions of arrays."""

@@ -1,0 +1,1 @@
+"""Models that tell tumor from other cells."""

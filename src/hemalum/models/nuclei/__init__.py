@@ -1,0 +1,1 @@
+"""Models that map where nuclei are."""

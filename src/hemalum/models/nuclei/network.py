@@ -1,0 +1,159 @@
+"""The default model of nuclei: a small 8-bit convolutional network, run by ONNX Runtime."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import lru_cache, partial
+from typing import Any
+
+import numpy as np
+
+from hemalum.core.arrays import RGB, Array, Color, Patch
+from hemalum.core.compiled import kernel
+from hemalum.core.errors import HemalumError
+from hemalum.models.nuclei.model import Mapper, NucleusMap
+from hemalum.stains.density import density_table, optical_density
+
+STRIDE = 8  # The network halves an image three times, so it takes sides in multiples of this.
+MAX_GRAPH_BYTES = 32 * 2**20
+# A graph names a file to read under the key "location", and only a Loop can run without end.
+FORBIDDEN = {b"location": "refers to another file", b"Loop": "holds a loop"}
+# A counterstain paler than this optical density is darkened to it, by at most MAX_GAIN.
+PALEST, MAX_GAIN = 0.1, 2.5
+GAIN_PATCHES, LEAST_PIXELS = 8, 300  # to judge that by; a nucleus has about 150 pixels
+
+
+@dataclass(frozen=True, eq=False)
+class NetworkModel:
+    """A `NucleusModel` that serves H&E and H-DAB alike.
+
+    Attributes
+    ----------
+    graph
+        An ONNX graph, as uint8. It works on bytes, in cells of 2 x 2 pixels. Its input `cells`,
+        1 x (H/2 + 1) x (W/2 + 1) x 12, holds the `input_table` levels of the image with a border
+        of one pixel, by row, column and color. Its output `maps`, 1 x H/2 x W/2 x 8, holds the two
+        maps by map, row and column.
+    meaning
+        2 x 256: the probability, and the grey weight, that each output byte stands for.
+    mpp
+        The pixel size that it works at, in µm.
+    standard_area
+        The area of a typical nucleus, in µm².
+    least_probability
+        An object whose mean probability is no higher is not a nucleus.
+    """
+
+    graph: Array
+    meaning: Array
+    mpp: float
+    standard_area: float
+    least_probability: float
+
+    def __post_init__(self) -> None:
+        if not (0.1 <= self.mpp <= 2 and 4 <= self.standard_area <= 400):
+            raise ValueError("the pixel size or the standard area is out of range")
+        shares = np.append(self.meaning, self.least_probability)
+        if self.meaning.shape != (2, 256) or not (shares.min() >= 0 and shares.max() <= 1):
+            raise ValueError("probabilities and weights must lie from 0 to 1, 256 of each")
+        if self.graph.dtype != np.uint8 or self.graph.size > MAX_GRAPH_BYTES:
+            raise ValueError(f"the network must be at most {MAX_GRAPH_BYTES >> 20} MB of bytes")
+        _run(_session(self.graph.tobytes()), np.zeros((STRIDE + 1, STRIDE + 1, 12), np.uint8))
+
+    @property
+    def classes(self) -> tuple[str, ...]:
+        return ()
+
+    def adapt(self, patches: Sequence[Patch], glass: Color) -> Mapper:
+        """The map for a slide. Training covered most stains; only a very pale one is darkened."""
+        mapper = partial(self._map, _session(self.graph.tobytes()))
+        sample = patches[:: max(1, len(patches) // GAIN_PATCHES)]
+        gain = _gain(partial(mapper, input_table(glass)), sample, glass)
+        return partial(mapper, input_table(glass, gain))
+
+    def _map(self, session: Any, table: Array, rgb: RGB) -> NucleusMap:
+        height, width = rgb.shape[:2]
+        rows, columns = ((side + -side % STRIDE) // 2 + 1 for side in (height, width))
+        cells = np.empty((rows, columns, 12), np.uint8)
+        # One compiled form serves writable and read-only images alike.
+        pixels = np.ascontiguousarray(rgb).view()
+        pixels.flags.writeable = False
+        _pack(pixels, table, cells)
+        maps = np.empty((2, height, width), np.float32)
+        _unpack(_run(session, cells), self.meaning.astype(np.float32), maps)
+        return NucleusMap(maps[0], maps[1], least_probability=self.least_probability)
+
+
+def input_table(glass: Color, gain: float = 1.0) -> Array:
+    """What the network sees for each 8-bit level: uint8, 256 x 3.
+
+    Optical density is compressed, so that pale nuclei show and black ones carry no noise.
+    """
+    density = np.minimum(density_table(glass) * gain, 1.6)
+    return np.round(78 * np.arcsinh(8 * density)).astype(np.uint8)
+
+
+def _gain(mapper: Mapper, patches: Sequence[Patch], glass: Color) -> float:
+    """How much to darken a slide, from the nuclei without DAB that show as it is."""
+    pixels = [rgb[tissue & (mapper(rgb).probability > 0.5)] for rgb, tissue in patches]
+    red, _, blue = optical_density(np.concatenate([np.zeros((0, 3), np.uint8), *pixels]), glass).T
+    counterstain = red[(blue < 1.25 * red) & (blue < 0.7)]  # neither brown nor black
+    if len(counterstain) < LEAST_PIXELS:
+        return 1.0
+    return float(np.clip(PALEST / np.median(counterstain), 1, MAX_GAIN))
+
+
+@kernel
+def _pack(rgb: RGB, table: Array, cells: Array) -> None:
+    """Fill the cells with looked-up levels, repeating the image's edge beyond it."""
+    height, width = rgb.shape[:2]
+    for row in range(cells.shape[0]):
+        upper, lower = rgb[min(max(2 * row - 1, 0), height - 1)], rgb[min(2 * row, height - 1)]
+        for column in range(cells.shape[1]):
+            left, right = min(max(2 * column - 1, 0), width - 1), min(2 * column, width - 1)
+            for color in range(3):
+                cells[row, column, color] = table[upper[left, color], color]
+                cells[row, column, 3 + color] = table[upper[right, color], color]
+                cells[row, column, 6 + color] = table[lower[left, color], color]
+                cells[row, column, 9 + color] = table[lower[right, color], color]
+
+
+@kernel
+def _unpack(cells: Array, meaning: Array, maps: Array) -> None:
+    for plane in range(2):
+        for y in range(maps.shape[1]):
+            source, target, first = cells[y >> 1], maps[plane, y], 4 * plane + 2 * (y & 1)
+            for x in range(len(target)):
+                target[x] = meaning[plane, source[x >> 1, first + (x & 1)]]
+
+
+@lru_cache(maxsize=4)
+def _session(graph: bytes) -> Any:
+    """One session serves all threads, and each call runs on its caller's thread alone."""
+    import onnxruntime
+
+    for word, fault in FORBIDDEN.items():
+        if word in graph:
+            raise HemalumError(f"the network {fault}, which a model may not")
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = options.inter_op_num_threads = 1
+    options.enable_mem_pattern = False  # It keeps a block for each size of tile.
+    options.log_severity_level = 4
+    options.add_session_config_entry("session.load_model_format", "ONNX")
+    try:
+        return onnxruntime.InferenceSession(
+            graph, options, providers=["CPUExecutionProvider"], enable_fallback=False
+        )
+    except Exception as error:  # ONNX Runtime's errors share no narrower base.
+        raise HemalumError("the network is damaged, or needs a newer ONNX Runtime") from error
+
+
+def _run(session: Any, cells: Array) -> Array:
+    try:
+        (maps,) = session.run(["maps"], {"cells": cells[None]})
+    except Exception as error:
+        cause = " ".join(str(error).split())[:200]
+        raise HemalumError(f"the network failed to run ({cause})") from error
+    shape = (1, cells.shape[0] - 1, cells.shape[1] - 1, 8)
+    if not (isinstance(maps, np.ndarray) and maps.shape == shape and maps.dtype == np.uint8):
+        raise HemalumError("the network does not give two maps of the image's size")
+    return maps[0]

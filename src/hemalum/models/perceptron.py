@@ -1,0 +1,102 @@
+"""A network of one hidden layer: it trains in a fraction of a second, and is two small arrays."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from hemalum.core.arrays import Array
+
+MAX_HIDDEN = 1024
+_WIDTH = 48
+_BATCH = 256
+_RATE = 0.01
+_DECAY = 1e-3
+_NOISE_ROWS = 4096  # drawn once and reused, since drawing noise costs more than a step
+
+
+class Perceptron(NamedTuple):
+    """Two float32 layers. The last row of each is its bias."""
+
+    hidden: Array
+    output: Array
+
+    def check(self, *, features: int, classes: int) -> None:
+        """Raise `ValueError` unless the layers fit each other and these counts."""
+        if not all(
+            isinstance(a, np.ndarray) and a.dtype == np.float32 and a.ndim == 2 for a in self
+        ):
+            raise ValueError("the layers are not float32 matrices")
+        width = self.hidden.shape[1]
+        expected = (features + 1, width), (width + 1, classes)
+        if (self.hidden.shape, self.output.shape) != expected or not 0 < width <= MAX_HIDDEN:
+            raise ValueError("the layers do not fit the features and classes")
+
+    def probabilities(self, features: Array) -> Array:
+        """Rows of class probabilities for rows of features."""
+        return _softmax(_activate(features, self.hidden) @ self.output[:-1] + self.output[-1])
+
+
+def fit_perceptron(
+    features: Array,
+    labels: Array,
+    classes: int,
+    *,
+    noise: float | Array,
+    balanced: bool,
+    steps: int,
+) -> Perceptron:
+    """Minimize cross-entropy with Adam (Kingma and Ba 2015). The same input gives the same result.
+
+    Parameters
+    ----------
+    noise
+        Added to every feature at every step, in units of its spread. It spreads the decision over
+        many features, so that no single one that shifts between labs can overturn it.
+    balanced
+        Whether each class counts the same, however many rows it has.
+    """
+    rng = np.random.default_rng(0)
+    weights = 1 / np.bincount(labels)[labels] if balanced else np.ones(len(labels))
+    batches = rng.choice(len(labels), (steps, _BATCH), p=weights / weights.sum())
+    mean, spread = features.mean(axis=0), features.std(axis=0)
+    spread += 0.01 * spread.mean() + 1e-4  # a feature that never varied must not explode later
+    rows = ((features - mean) / spread).astype(np.float32)
+    jitter = noise * rng.standard_normal((_NOISE_ROWS + _BATCH, rows.shape[1]), np.float32)
+    hidden, output = (
+        np.vstack([rng.normal(0, n**-0.5, (n, m)), np.zeros(m)]).astype(np.float32)
+        for n, m in ((rows.shape[1], _WIDTH), (_WIDTH, classes))
+    )
+    moments = [(np.zeros_like(layer), np.zeros_like(layer)) for layer in (hidden, output)]
+    for step, (batch, start) in enumerate(
+        zip(batches, rng.integers(_NOISE_ROWS, size=steps), strict=True), 1
+    ):
+        inputs = rows[batch] + jitter[start : start + _BATCH]
+        active = _activate(inputs, hidden)
+        error = _softmax(active @ output[:-1] + output[-1])
+        error[np.arange(_BATCH), labels[batch]] -= 1
+        error /= _BATCH
+        back = (error @ output[:-1].T) * (active > 0)
+        for layer, into, out, (first, second) in zip(
+            (hidden, output), (inputs, active), (back, error), moments, strict=True
+        ):
+            gradient = np.vstack([into.T @ out + _DECAY * layer[:-1], out.sum(axis=0)])
+            first += 0.1 * (gradient - first)
+            second += 0.01 * (gradient * gradient - second)
+            rate = _RATE * (1 - step / steps)
+            layer -= rate * first / (np.sqrt(second / (1 - 0.99**step)) + 1e-8)
+    hidden[:-1] /= spread[:, None]
+    hidden[-1] -= mean @ hidden[:-1]
+    return Perceptron(hidden, output)
+
+
+def _activate(features: Array, layer: Array) -> Array:
+    sums = features @ layer[:-1]
+    sums += layer[-1]
+    return np.maximum(sums, 0, out=sums)
+
+
+def _softmax(scores: Array) -> Array:
+    # Classes first: NumPy is slow to reduce along a short last axis.
+    scores = np.ascontiguousarray(scores.T)
+    odds = np.exp(np.maximum(scores - scores.max(axis=0), -30))
+    return (odds / odds.sum(axis=0)).T

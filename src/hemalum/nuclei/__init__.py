@@ -1,1 +1,0 @@
-"""From pixels to separated, measured nuclei."""

@@ -1,0 +1,53 @@
+"""The demo's samples: two drawn scenes with known answers, and one real image."""
+
+import io
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+from PIL import Image
+from skimage.data import immunohistochemistry
+
+from hemalum.core.arrays import RGB
+from hemalum.io.files import write_bytes
+from hemalum.scenes.stained import draw_he, draw_ihc
+
+
+@dataclass(frozen=True)
+class Sample:
+    path: Path
+    mpp: float | None
+    truth: str
+
+
+def write_samples(folder: Path) -> tuple[Sample, Sample, Sample]:
+    """Write an H-DAB core, an H&E core, and scikit-image's IHC of colon glands."""
+    ihc, he = draw_ihc(size=1400, seed=3), draw_he(seed=0)
+    counts = np.bincount(he.components.ravel())[1:]
+    return (
+        Sample(
+            _write(folder / "drawn-ki67.png", ihc.rgb),
+            ihc.mpp,
+            f"Drawn with {ihc.percent_positive:.1f}% positive of {len(ihc.positive):,} nuclei.",
+        ),
+        Sample(
+            _write(folder / "drawn-he.png", he.rgb),
+            he.mpp,
+            "Drawn with nuclei {:.1%}, eosinophilic {:.1%}, lumen {:.1%}, blood {:.1%}.".format(
+                *counts / counts.sum()
+            ),
+        ),
+        Sample(
+            _write(folder / "real-colon-ihc.png", immunohistochemistry()),
+            None,
+            "A real image from scikit-image, with no pixel size. Its marker is not nuclear.",
+        ),
+    )
+
+
+def _write(path: Path, rgb: RGB) -> Path:
+    encoded = io.BytesIO()
+    Image.fromarray(rgb).save(encoded, "PNG", compress_level=1)
+    if not path.is_file() or path.read_bytes() != encoded.getvalue():
+        write_bytes(path, encoded.getvalue())
+    return path

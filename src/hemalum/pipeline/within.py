@@ -1,0 +1,252 @@
+"""`--within` and `--class`: from what the user gave to a `Selection` on one slide."""
+
+import os
+import zipfile
+from collections import Counter
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import shapely
+
+from hemalum.core.errors import HemalumError, UsageError
+from hemalum.core.planes import UNLABELED, LabelPlane
+from hemalum.io import annotations, masks
+from hemalum.io.annotations import Annotation
+from hemalum.io.annotations.read import class_key, require_overlap
+from hemalum.io.annotations.shapes import UNCLASSIFIED
+from hemalum.io.datasets import files_by_stem, labels_of, name_in_dataset
+from hemalum.io.models import load_model
+from hemalum.models.cell_types.neighbors import CellTypeModel
+from hemalum.models.regions.model import RegionModel
+from hemalum.pipeline.job import Run
+from hemalum.pipeline.region_map import View, map_regions, region_checks
+from hemalum.pipeline.selection import CellTypes, Outlines, PixelClasses, Selection
+from hemalum.slides.reader import Slide
+from hemalum.tissue.outline import NOMINAL_MPP, Tissue
+
+DEFAULT_CLASS = "tumor"
+_SUFFIXES = annotations.SUFFIXES + masks.SUFFIXES
+_LISTED = 12  # classes that an error names
+
+
+def resolve_within(
+    spec: Any,
+    slide: Slide,
+    tissue: Tissue,
+    *,
+    classes: Sequence[str] = (),
+    workers: int | None = None,
+    mpp: float | None = None,
+) -> Selection:
+    """The part of a slide that counts.
+
+    Parameters
+    ----------
+    spec
+        A file of annotations, a mask or a regions or cell-types model; a folder of annotations or
+        masks named like the slides; or a Shapely area, a mask array or a loaded model.
+    classes
+        The classes that count. The default is the only one, or else Tumor.
+    mpp
+        An estimate of the pixel size, for a slide that has none.
+    """
+    size, mpp = (slide.width, slide.height), slide.mpp or mpp
+    if isinstance(spec, shapely.Geometry):
+        area = shapely.make_valid(spec, method="structure", keep_collapsed=False)
+        return _outlines([Annotation(area)], slide, _Choice("the given outline", classes))
+    if isinstance(spec, RegionModel | CellTypeModel):
+        choice = _Choice("the given model", classes)
+        return _modeled(spec, View(slide, mpp, tissue), Run(workers), choice)
+    if hasattr(spec, "__array__"):
+        plane = masks.mask_from_array(np.asarray(spec), size)
+        return _masked(plane, {}, _Choice("the given mask", classes))
+    if not isinstance(spec, str | os.PathLike):
+        raise UsageError("within takes a file, a folder, a mask, an outline or a regions model")
+
+    path = _file_for(Path(spec), slide.path)
+    # One slide of a cohort may lack one of the classes; a file named outright may not.
+    choice = _Choice(str(path), classes, lenient=path != Path(spec))
+    if _is_model(path):
+        model = load_model(path, "regions", "cell-types")
+        return _modeled(model, View(slide, mpp, tissue), Run(workers), choice)
+    if path.suffix.lower() in masks.SUFFIXES:
+        table = masks.class_table_of(path)
+        names = masks.read_classes(table) if table else {}
+        return _masked(masks.open_mask(path, size), names, choice)
+    return _outlines(annotations.annotations_on(slide, path), slide, choice)
+
+
+def within_files(spec: str | os.PathLike[str], slide_path: Path | None) -> list[Path]:
+    """The files that decide a slide's selection. If they are missing, `resolve_within` says so."""
+    try:
+        path = _file_for(Path(spec), slide_path)
+    except HemalumError:
+        return []
+    table = masks.class_table_of(path) if path.suffix.lower() in masks.SUFFIXES else None
+    return [path, table] if table else [path]
+
+
+def counted_types(
+    model: CellTypeModel, classes: Sequence[str], source: str = "the model"
+) -> list[str]:
+    """The types that count: `classes`, or else the only one that was marked, or else Tumor."""
+    marked = [name for name in model.classes if name != model.unmarked]
+    return _Choice(source, classes).among(model.classes, marked[0] if len(marked) == 1 else None)
+
+
+class _Choice:
+    """The rule of `--class`, for one source of classes."""
+
+    def __init__(self, source: str, wanted: Sequence[str], *, lenient: bool = False) -> None:
+        self.source, self.wanted, self._lenient = source, wanted, lenient
+        self.checks: list[str] = []
+
+    def among(self, names: Sequence[str], default: str | None) -> list[str]:
+        """The names that count. `Tumor` also takes derived classes, such as `Tumor: Positive`."""
+        found = {want: [n for n in names if _is_a(n, want)] for want in self.wanted}
+        if not found:
+            if tumor := [name for name in names if _is_a(name, DEFAULT_CLASS)]:
+                return tumor
+            if default is not None:
+                return [default]
+        missing = [want for want, matches in found.items() if not matches]
+        if len(missing) == len(found) or (missing and not self._lenient):
+            listed = ", ".join(names[:_LISTED]) + (", ..." if len(names) > _LISTED else "")
+            cause = f"has no class {missing[0]!r}" if missing else "has no class Tumor"
+            raise HemalumError(f"{self.source} {cause}; choose with --class among: {listed}")
+        self.checks += [f"{self.name} has no class {want}." for want in missing]
+        return [name for name in names if any(name in matches for matches in found.values())]
+
+    def numbered(self, names: dict[int, str], default: int | None) -> dict[int, str]:
+        """As `among`, where a class may also be given by its number."""
+        spelled = {str(number): name for number, name in names.items()}
+        self.wanted = [
+            w if w in names.values() else spelled.get(w, w) for w in map(str, self.wanted)
+        ]
+        chosen = self.among(list(names.values()), None if default is None else names[default])
+        return {number: name for number, name in names.items() if name in chosen}
+
+    @property
+    def name(self) -> str:
+        return Path(self.source).name
+
+
+def _is_a(name: str, wanted: str) -> bool:
+    base = name if name.endswith("*") else name.split(":")[0]
+    return class_key(wanted) in (class_key(name), class_key(base))
+
+
+def _outlines(drawn: list[Annotation], slide: Slide, choice: _Choice) -> Selection:
+    areas = [
+        a._replace(class_name=a.class_name or UNCLASSIFIED) for a in drawn if a.dimensions == 2
+    ]
+    # An export of all objects holds the cells found earlier, beside the regions that were drawn.
+    areas = [a for a in areas if not a.detection] or areas
+    if not areas or all(a.geometry.is_empty for a in areas):
+        raise HemalumError(f"{choice.source} outlines no area")
+    names = list(dict.fromkeys(a.class_name for a in areas))
+    plain = [name for name in names if not name.endswith("*")]
+    if choice.wanted or not plain:
+        chosen = choice.among(names, None)
+    else:
+        chosen = choice.among(plain, plain[0] if len(plain) == 1 else None)
+    cuts = [a for a in areas if a.ignored and a.class_name not in chosen]
+    tree = shapely.STRtree([cut.geometry for cut in cuts])
+    kept, numbers = [], Counter[str]()
+    for area in (a for a in areas if a.class_name in chosen):
+        numbers[area.class_name] += 1
+        cut = shapely.union_all(tree.geometries[tree.query(area.geometry, "intersects")])
+        rest = area.geometry if cut.is_empty else area.geometry.difference(cut)
+        name = area.name or f"{area.class_name} {numbers[area.class_name]}"
+        kept += [] if rest.is_empty else [Annotation(rest, area.class_name, name)]
+    less = " and ".join(dict.fromkeys(cut.class_name for cut in cuts))
+    if not kept:
+        raise HemalumError(f"{choice.source}: nothing is left once {less} is subtracted")
+    shapes = [area.geometry for area in kept]
+    require_overlap(shapes, slide, f"{choice.source}: the {' and '.join(chosen)} annotations")
+    what = choice.name if chosen == [UNCLASSIFIED] else f"{' and '.join(chosen)} of {choice.name}"
+    selection = Outlines(f"within {what}" + (f", less {less}" if less else ""), kept)
+    selection.checks += choice.checks
+    if any(a.dimensions == 1 and (a.class_name or UNCLASSIFIED) in chosen for a in drawn):
+        selection.checks.append(f"Lines in {choice.name} enclose no area, and were passed over.")
+    frame = shapely.box(0, 0, slide.width, slide.height)
+    inside = shapely.area(shapely.intersection(shapes, frame)).sum() / shapely.area(shapes).sum()
+    if inside < 0.75:
+        selection.checks.append(
+            f"{1 - inside:.0%} of the annotated area is outside the image. "
+            "Were the annotations drawn on this slide?"
+        )
+    return selection
+
+
+def _masked(plane: LabelPlane, names: dict[int, str], choice: _Choice) -> Selection:
+    places = plane.census()
+    marked = [number for number in places if number]
+    # 255 is the foreground of a black and white mask, and in any other it marks what is unlabeled.
+    if UNLABELED in marked and (len(marked) > 1 or (names and UNLABELED not in names)):
+        marked.remove(UNLABELED)
+    if not marked and not names:
+        raise HemalumError(f"{choice.source}: the mask is empty; all its pixels are 0")
+    known = {number: masks.class_name(number, names) for number in sorted({0, *marked, *names})}
+    chosen = choice.numbered(known, marked[0] if len(marked) == 1 else None)
+    what = " and ".join(chosen.values())
+    if not chosen.keys() & places.keys():
+        raise HemalumError(f"{choice.source}: {what} has no pixels in this mask")
+    what = choice.name if list(chosen) == marked and not names else f"{what} of {choice.name}"
+    selection = PixelClasses(f"within {what}", plane, chosen, places)
+    selection.checks += choice.checks
+    return selection
+
+
+def _modeled(
+    model: RegionModel | CellTypeModel, view: View, run: Run, choice: _Choice
+) -> Selection:
+    if isinstance(model, CellTypeModel):
+        types = counted_types(model, choice.wanted, choice.source)
+        description = f"classed as {' or '.join(types)} by {choice.name}"
+        return CellTypes(description, model, types, view.mpp or NOMINAL_MPP)
+    marked_numbers = [number for number in model.numbers if number]
+    names = dict(zip(model.numbers, model.classes, strict=True))
+    chosen = choice.numbered(names, marked_numbers[0] if len(marked_numbers) == 1 else None)
+    plane = map_regions(view, model, run)
+    places, what = plane.census(), " and ".join(chosen.values())
+    selection = PixelClasses(f"within {what} found by {choice.name}", plane, chosen, places)
+    selection.checks += region_checks(model, view)
+    if not chosen.keys() & places.keys():
+        selection.checks.append(f"{choice.name} found no {what}.")
+    return selection
+
+
+def _file_for(path: Path, slide: Path | None) -> Path:
+    if not path.exists():
+        raise HemalumError(f"{path}: no such file or folder")
+    if not path.is_dir():
+        return path
+    if slide is None:
+        raise UsageError(f"{path} is a folder, but an array has no name to look up in it")
+    name = name_in_dataset(path, slide)
+    # A dataset keeps them one folder down.
+    for folder in (path / "annotations", path / "masks", path):
+        itself = slide.name if folder.resolve() == slide.parent.resolve() else ""
+        files = files_by_stem(folder, _SUFFIXES, without=itself)
+        if found := labels_of(files, name, slide):
+            return found
+    raise HemalumError(f"{path} holds no annotations or mask named {name}")
+
+
+def _is_model(path: Path) -> bool:
+    """A model may have any name, so look inside those that could be annotations or a mask."""
+    if path.suffix.lower() not in _SUFFIXES:
+        if not zipfile.is_zipfile(path):
+            raise HemalumError(
+                f"{path}: damaged, or not a hemalum model; annotations and masks end in "
+                f"{', '.join(_SUFFIXES)}"
+            )
+        return True
+    try:
+        with zipfile.ZipFile(path) as archive:
+            return "model.json" in archive.namelist()
+    except (zipfile.BadZipFile, OSError, ValueError, NotImplementedError):
+        return False

@@ -1,0 +1,1 @@
+"""Separating touching nuclei in a probability map."""

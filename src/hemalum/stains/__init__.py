@@ -1,0 +1,1 @@
+"""Optical density, and which stains a slide holds."""

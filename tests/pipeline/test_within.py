@@ -1,0 +1,126 @@
+import numpy as np
+import pytest
+import shapely
+from shapely import box
+
+import hemalum
+from hemalum.core.arrays import Box
+from hemalum.core.errors import HemalumError
+from hemalum.pipeline.survey import find_tissue
+from hemalum.pipeline.within import resolve_within, within_files
+from hemalum.scenes.stained import draw_ihc
+from hemalum.slides.reader import open_slide
+from tests.datasets import nests, write_geojson, write_image
+
+LEFT, RIGHT = box(0, 0, 100, 100), box(120, 0, 200, 50)
+
+
+@pytest.fixture
+def resolve(tmp_path):
+    with open_slide(write_image(tmp_path / "a.png", nests()[0]), mpp=1) as slide:
+        tissue = find_tissue(slide)
+        yield lambda spec, *classes: resolve_within(spec, slide, tissue, classes=classes)
+
+
+def pixels(selection):
+    return int(selection.mask_in(Box(0, 0, 256, 256)).sum())
+
+
+def test_a_polygon_with_a_hole_counts_exactly_the_centroids_inside(tmp_path):
+    rgb = draw_ihc(size=384, sheet=True).rgb
+    ring = shapely.Point(190, 180).buffer(150) - box(120.3, 130.7, 240.2, 230.9)
+    overlapping = box(10, 10, 150, 120)
+    path = write_geojson(tmp_path / "a.geojson", (ring, "Tumor"), (overlapping, "Tumor"))
+    every = hemalum.score(rgb, mpp=0.5).nuclei
+    inside = [shapely.contains_xy(shape, every.x, every.y) for shape in (ring, overlapping)]
+    result = hemalum.score(rgb, mpp=0.5, within=path)
+    expected = every[inside[0] | inside[1]]
+    assert result.nuclei[["x", "y"]].values.tolist() == expected[["x", "y"]].values.tolist()
+    assert (inside[0] & inside[1]).any()
+    assert [row["nuclei"] for row in result.annotations] == [len(expected), *map(sum, inside)]
+    assert result.counted == "nuclei within Tumor of a.geojson"
+
+
+@pytest.mark.parametrize(
+    ("names", "classes", "area"),
+    [
+        ((None, None), (), 14_000),
+        (("Gland", "Gland"), (), 14_000),
+        (("tumour", "Stroma"), (), 10_000),
+        (("Tumor: Positive", None), (), 10_000),
+        (("Tumor", "Stroma"), ("stroma",), 4_000),
+        (("Tumor", None), ("Tumor", "Unclassified"), 14_000),
+        (("Tumor", "Tumor: Ignore*"), ("Tumor",), 10_000),
+        (("Gland", "Region*"), ("Region*",), 4_000),
+    ],
+)
+def test_which_classes_count(resolve, tmp_path, names, classes, area):
+    path = write_geojson(tmp_path / "a.geojson", *zip((LEFT, RIGHT), names, strict=True))
+    assert pixels(resolve(path, *classes)) == area
+
+
+def test_starred_classes_are_subtracted(resolve, tmp_path):
+    path = write_geojson(tmp_path / "a.geojson", (LEFT, None), (box(50, 50, 150, 150), "Ignore*"))
+    selection = resolve(path)
+    assert (pixels(selection), selection.description) == (7500, "within a.geojson, less Ignore*")
+    assert not selection.touches(Box(30, 30, 10, 10), 2)
+
+
+@pytest.mark.parametrize(
+    ("shapes", "classes", "cause"),
+    [
+        ([(LEFT, "Fat"), (RIGHT, "Stroma")], (), "--class among: Fat, Stroma"),
+        ([(LEFT, "Tumor")], ("Tumor", "Strma"), "no class 'Strma'"),
+        ([(box(256, 0, 400, 90), "Tumor")], (), "miss the image.*256 x 256"),
+        ([(box(300, 0, 400, 90), "Tumor"), (LEFT, "Fat")], (), "Tumor annotations miss the image"),
+        ([(shapely.Point(5, 5), "Tumor")], (), "outlines no area"),
+        ([(LEFT, "Tumor"), (LEFT, "Ignore*")], (), "nothing is left"),
+        ([], (), "outlines no area"),
+    ],
+)
+def test_annotations_that_select_nothing_clear_are_errors(
+    resolve, tmp_path, shapes, classes, cause
+):
+    with pytest.raises(HemalumError, match=f"a.geojson.*{cause}"):
+        resolve(write_geojson(tmp_path / "a.geojson", *shapes), *classes)
+
+
+def test_what_cannot_be_used_is_named(resolve, tmp_path):
+    path = write_geojson(tmp_path / "a.geojson", (LEFT, "Tumor"), (RIGHT.boundary, "Tumor"))
+    assert resolve(path).checks == ["Lines in a.geojson enclose no area, and were passed over."]
+    with pytest.raises(HemalumError, match=r"a\.qpdata: .*annotations and masks end in \.geojson"):
+        resolve(path.rename(tmp_path / "a.qpdata"))
+
+
+def test_masks(resolve, tmp_path):
+    mask = np.zeros((256, 256), np.uint8)
+    with pytest.raises(HemalumError, match="empty"):
+        resolve(mask)
+    mask[:10] = 255
+    assert pixels(resolve(mask)) == pixels(resolve(mask > 0)) == 2560
+    mask[10:12] = 1
+    assert pixels(resolve(mask)) == 512  # beside another number, 255 is unlabeled
+    mask[12:15] = 2
+    path = write_image(tmp_path / "set" / "masks" / "a.png", mask)
+    with pytest.raises(HemalumError, match="among: class_0, class_1, class_2"):
+        resolve(path)
+    assert pixels(resolve(path, "1", "2")) == 1280
+    (tmp_path / "set" / "classes.csv").write_text("id,name\n1,Fat\n2,Tumor\n3,Bone")
+    assert pixels(resolve(tmp_path / "set")) == 768
+    assert within_files(tmp_path / "set", tmp_path / "a.png") == [
+        path,
+        tmp_path / "set/classes.csv",
+    ]
+    with pytest.raises(HemalumError, match="Bone has no pixels"):
+        resolve(path, "Bone")
+    with pytest.raises(HemalumError, match="the mask is 256 x 128"):
+        resolve(mask[::2])
+
+
+def test_a_folder_is_searched_by_stem_and_the_image_is_not_its_own_mask(resolve, tmp_path):
+    write_geojson(tmp_path / "b.geojson", (RIGHT, "Tumor"))
+    with pytest.raises(HemalumError, match="no annotations or mask named a"):
+        resolve(tmp_path)
+    write_geojson(tmp_path / "a.geojson", (LEFT, "Tumor"))
+    selection = resolve(tmp_path, "Tumor", "DCIS")
+    assert (pixels(selection), selection.checks) == (10_000, ["a.geojson has no class DCIS."])
