@@ -1,4 +1,8 @@
-"""Linear discriminant analysis (LDA) of weighted colors."""
+"""Linear discriminant analysis (LDA) of weighted colors.
+
+Not scikit-learn's: that takes no weights, which counting each color once depends on, and importing
+it takes over a second, many times what segmenting a field does.
+"""
 
 import numpy as np
 
