@@ -129,7 +129,7 @@ def measure(page: Page, side: int) -> Iterator[tuple[str, str, str]]:
     for shown in ("with a million nuclei", "with none"):
         yield f"a frame of panning, zoomed out, {shown}", panning(page, x, side / 4), ""
         yield f"a frame of panning, zoomed in, {shown}", panning(page, x, 600), ""
-        page.get_by_role("checkbox", name="CellTable", exact=True).uncheck()
+        page.get_by_role("checkbox", name="Nuclei", exact=True).uncheck()
 
     page.evaluate(LOOK, [x, x, 1000])
     for key, y in (("b", x - 400), ("2", x + 400)):

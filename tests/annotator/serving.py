@@ -9,7 +9,7 @@ from contextlib import contextmanager
 import uvicorn
 from starlette.testclient import TestClient
 
-from hemalum.annotator.editing.bench import Bench
+from hemalum.annotator.editing.project import Project
 from hemalum.annotator.server import create_app
 from hemalum.annotator.tasks import Tasks
 from hemalum.cohort.inputs import gather_inputs
@@ -40,8 +40,8 @@ def dot(name, at):
 def application(inputs, dataset, *, mpp=0.5, results=()):
     with hold_dataset(dataset) as writer:
         model = load_model("network", "nuclei")
-        bench = Bench(gather_inputs(inputs, mpp=mpp), writer, model, results=results, workers=1)
-        yield create_app(bench, Tasks())
+        project = Project(gather_inputs(inputs, mpp=mpp), writer, model, results=results, workers=1)
+        yield create_app(project, Tasks())
 
 
 class Api:

@@ -173,12 +173,12 @@ def test_results_are_inspected_and_a_drawn_region_is_scored(visit, tmp_path, dat
     nucleus = pd.read_csv(tmp_path / "scored/ihc/nuclei.csv").iloc[100]
     with serving([image, other], dataset, results=[tmp_path / "scored"]) as link:
         page = visit(link)
-        expect(page.get_by_role("checkbox", name="CellTable", exact=True)).to_be_checked()
+        expect(page.get_by_role("checkbox", name="Nuclei", exact=True)).to_be_checked()
         drag(page, (nucleus.x, nucleus.y))
         expect(page.locator("#nucleus dd").first).to_have_text(str(nucleus.id))
         expect(page.locator("#nucleus h2")).to_have_text(nucleus["class"].capitalize())
         page.keyboard.press("d")
-        expect(page.get_by_role("checkbox", name="CellTable", exact=True)).not_to_be_checked()
+        expect(page.get_by_role("checkbox", name="Nuclei", exact=True)).not_to_be_checked()
 
         page.get_by_role("tab", name="Score").click()
         for corner in [(100, 200), (600, 200), (600, 600), (100, 600), (100, 200)]:

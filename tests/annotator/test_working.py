@@ -8,7 +8,7 @@ import pytest
 
 import hemalum
 from hemalum.annotator.editing import preview
-from hemalum.annotator.editing.sight import Sight
+from hemalum.annotator.editing.viewport import Viewport
 from hemalum.annotator.tasks import Tasks
 from hemalum.core.errors import HemalumError
 from hemalum.io.annotations import read_annotations
@@ -87,7 +87,7 @@ def test_a_preview_lies_on_the_pixels_that_it_labels(api):
 
 
 def test_a_field_too_large_to_wait_for_is_cut_to_its_middle():
-    box = Sight(-1e6, -1e6, 1e6, 1e6, 1000).box(open_slide(ihc().rgb), 2, most=96**2, align=4)
+    box = Viewport(-1e6, -1e6, 1e6, 1e6, 1000).box(open_slide(ihc().rgb), 2, most=96**2, align=4)
     assert box == (144, 144, 96, 96)
 
 

@@ -10,11 +10,11 @@ import numpy as np
 import orjson
 from starlette.responses import Response
 
+from hemalum.annotator.editing.image_labels import Revision
 from hemalum.annotator.editing.labels import MARKED, Labels
 from hemalum.annotator.editing.layers import Result, require_fit
-from hemalum.annotator.editing.preview import NUCLEUS, Found
-from hemalum.annotator.editing.sheet import Revision
-from hemalum.annotator.editing.sight import Raster
+from hemalum.annotator.editing.preview import NUCLEUS, Detections
+from hemalum.annotator.editing.viewport import Raster
 from hemalum.core.errors import HemalumError
 from hemalum.io.annotations.read import class_key
 from hemalum.io.marks import Mark
@@ -57,9 +57,9 @@ def changes(before: Labels | None, revision: Revision) -> Json:
     return sent
 
 
-def overlay(seen: Raster | Found) -> Json:
+def overlay(seen: Raster | Detections) -> Json:
     sent = {"box": [side * seen.downsample for side in seen.box], "names": seen.names}
-    if isinstance(seen, Found):
+    if isinstance(seen, Detections):
         outlines = [seen.nuclei.outline(row) for row in range(len(seen.nuclei))]
         return sent | {"classes": seen.class_index.tolist(), "outlines": outlines}
     packed = zlib.compress(np.ascontiguousarray(seen.labels).data, 1)

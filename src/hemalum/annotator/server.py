@@ -12,8 +12,8 @@ from fastapi.exceptions import RequestValidationError
 from fastapi.responses import FileResponse, JSONResponse
 
 from hemalum.annotator import viewing, working
-from hemalum.annotator.editing.bench import Bench
-from hemalum.annotator.editing.sheet import ConflictError
+from hemalum.annotator.editing.image_labels import ConflictError
+from hemalum.annotator.editing.project import Project
 from hemalum.annotator.guard import Guard
 from hemalum.annotator.tasks import Tasks
 from hemalum.core.errors import HemalumError, UsageError
@@ -30,9 +30,9 @@ TYPES = {
 }
 
 
-def create_app(bench: Bench, tasks: Tasks) -> Guard:
+def create_app(project: Project, tasks: Tasks) -> Guard:
     app = FastAPI(openapi_url=None)
-    app.state.bench, app.state.tasks = bench, tasks
+    app.state.project, app.state.tasks = project, tasks
     app.include_router(viewing.router)
     app.include_router(working.router)
     files = {p.relative_to(STATIC).as_posix(): p for p in STATIC.rglob("*") if p.suffix in TYPES}
@@ -49,14 +49,14 @@ def create_app(bench: Bench, tasks: Tasks) -> Guard:
     return Guard(app)
 
 
-def serve(bench: Bench, port: int, announce: Callable[[str], None], *, browser: bool) -> None:
+def serve(project: Project, port: int, announce: Callable[[str], None], *, browser: bool) -> None:
     """Serve until Ctrl-C. `announce` is given the link once it works."""
     try:
         listener = socket.create_server((HOST, port))
     except OSError as error:
         raise UsageError(f"port {port} cannot be used; choose another --port") from error
     tasks = Tasks()
-    guard = create_app(bench, tasks)
+    guard = create_app(project, tasks)
     address = f"http://{HOST}:{listener.getsockname()[1]}/?token="
     config = uvicorn.Config(
         guard,

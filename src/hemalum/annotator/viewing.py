@@ -5,9 +5,9 @@ from typing import Annotated
 from fastapi import APIRouter, Depends, HTTPException, Path, Request, Response
 
 from hemalum.annotator import replies
-from hemalum.annotator.editing.bench import Bench
 from hemalum.annotator.editing.layers import Result
-from hemalum.annotator.editing.sight import TILE
+from hemalum.annotator.editing.project import Project
+from hemalum.annotator.editing.viewport import TILE
 from hemalum.annotator.replies import reply
 from hemalum.io.nucleus_index import CELL
 from hemalum.io.results import printable
@@ -18,15 +18,15 @@ Index = Annotated[int, Path(ge=0, lt=10**8)]
 Level = Annotated[int, Path(ge=0, le=24)]
 
 
-async def _bench(request: Request) -> Bench:
-    return request.app.state.bench
+async def _project(request: Request) -> Project:
+    return request.app.state.project
 
 
-Work = Annotated[Bench, Depends(_bench)]
+OpenProject = Annotated[Project, Depends(_project)]
 
 
-async def _key(bench: Work, image: str) -> str:
-    if image not in bench.entries:
+async def _key(project: OpenProject, image: str) -> str:
+    if image not in project.entries:
         raise HTTPException(404, "no such image among the inputs")
     return image
 
@@ -34,8 +34,8 @@ async def _key(bench: Work, image: str) -> str:
 Key = Annotated[str, Depends(_key)]
 
 
-async def _result(bench: Work, key: Key, run: Index) -> Result:
-    if run >= len(results := bench.entries[key].results):
+async def _result(project: OpenProject, key: Key, run: Index) -> Result:
+    if run >= len(results := project.entries[key].results):
         raise HTTPException(404, "no such results")
     return results[run]
 
@@ -44,33 +44,33 @@ Earlier = Annotated[Result, Depends(_result)]
 
 
 @router.get("/session")
-def session(bench: Work) -> Response:
-    used = bench.classes()
+def session(project: OpenProject) -> Response:
+    used = project.classes()
     images = [
         {"id": key, "name": entry.place.name, "classes": used[key]}
         | {"path": printable(entry.place.source), "hasResults": bool(entry.results)}
-        for key, entry in bench.entries.items()
+        for key, entry in project.entries.items()
     ]
     sizes = {"tile": TILE, "cell": CELL}
-    folder, classes = printable(bench.writer.folder), bench.writer.class_names()
+    folder, classes = printable(project.writer.folder), project.writer.class_names()
     return reply({"dataset": folder, "images": images, "classes": classes} | sizes)
 
 
 @router.get("/images/{image}")
-def describe(bench: Work, key: Key) -> Response:
-    slide = bench.image(key).slide
+def describe(project: OpenProject, key: Key) -> Response:
+    slide = project.image(key).slide
     return reply({"width": slide.width, "height": slide.height, "mpp": slide.mpp})
 
 
 @router.get("/images/{image}/tiles/{level}/{column}/{row}")
-def tile(bench: Work, key: Key, level: Level, column: Index, row: Index) -> Response:
-    return Response(bench.image(key).tile(level, column, row), media_type="image/jpeg")
+def tile(project: OpenProject, key: Key, level: Level, column: Index, row: Index) -> Response:
+    return Response(project.image(key).tile(level, column, row), media_type="image/jpeg")
 
 
 @router.get("/images/{image}/results")
-def results(bench: Work, key: Key) -> Response:
-    slide = bench.image(key).slide
-    return reply([replies.earlier(result, slide) for result in bench.entries[key].results])
+def results(project: OpenProject, key: Key) -> Response:
+    slide = project.image(key).slide
+    return reply([replies.earlier(result, slide) for result in project.entries[key].results])
 
 
 @router.get("/images/{image}/results/{run}/tiles/{kind}/{level}/{column}/{row}")

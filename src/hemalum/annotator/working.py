@@ -9,10 +9,10 @@ from hemalum.annotator import replies
 from hemalum.annotator.editing import colors, preview
 from hemalum.annotator.editing.edits import Edit, Path
 from hemalum.annotator.editing.labels import Cluster, Coordinate, Example, Point
-from hemalum.annotator.editing.sight import Sight
+from hemalum.annotator.editing.viewport import Viewport
 from hemalum.annotator.replies import reply
 from hemalum.annotator.tasks import Task, Tasks
-from hemalum.annotator.viewing import Key, Work
+from hemalum.annotator.viewing import Key, OpenProject
 from hemalum.core.errors import HemalumError
 from hemalum.io.annotations import shapes
 from hemalum.pipeline.job import Progress, Run
@@ -48,27 +48,27 @@ class Pick(BaseModel):
     downsample: Downsample
 
 
-class Look(BaseModel):
+class ViewRequest(BaseModel):
     field: tuple[Coordinate, Coordinate, Coordinate, Coordinate, Downsample]
 
     @property
-    def sight(self) -> Sight:
-        return Sight(*self.field)
+    def viewport(self) -> Viewport:
+        return Viewport(*self.field)
 
 
-class ByExamples(Look):
+class ByExamples(ViewRequest):
     examples: Annotated[list[Example], Field(min_length=1, max_length=32)]
 
 
-class ByClusters(Look):
+class ByClusters(ViewRequest):
     clusters: Annotated[list[Cluster], Field(min_length=1, max_length=32)]
 
 
-class ByModel(Look):
+class ByModel(ViewRequest):
     model: str
 
 
-class Lesson(BaseModel):
+class TrainRequest(BaseModel):
     kind: Literal["regions", "components", "nuclei", "cell-types", "color-classifier"]
     source: Literal["dataset", "examples", "clusters"]
 
@@ -79,80 +79,80 @@ class Region(BaseModel):
 
 
 @router.get("/images/{image}/labels")
-def labels(bench: Work, key: Key) -> Response:
-    return reply(replies.changes(None, bench.sheet(key).read()))
+def labels(project: OpenProject, key: Key) -> Response:
+    return reply(replies.changes(None, project.labels(key).read()))
 
 
 @router.post("/images/{image}/labels")
-def edit(bench: Work, key: Key, change: Change) -> Response:
-    return reply(replies.changes(*bench.sheet(key).edit(change.revision, change.edit)))
+def edit(project: OpenProject, key: Key, change: Change) -> Response:
+    return reply(replies.changes(*project.labels(key).edit(change.revision, change.edit)))
 
 
 @router.post("/images/{image}/color")
-def color(bench: Work, key: Key, pick: Pick) -> Response:
-    return reply(bench.image(key).color_at(*pick.at, pick.downsample))
+def color(project: OpenProject, key: Key, pick: Pick) -> Response:
+    return reply(project.image(key).color_at(*pick.at, pick.downsample))
 
 
 @router.post("/images/{image}/preview/examples")
-def preview_examples(bench: Work, key: Key, look: ByExamples) -> Response:
-    seen = colors.preview_examples(bench.image(key), look.sight, look.examples)
+def preview_examples(project: OpenProject, key: Key, shown: ByExamples) -> Response:
+    seen = colors.preview_examples(project.image(key), shown.viewport, shown.examples)
     return reply(replies.overlay(seen))
 
 
 @router.post("/images/{image}/preview/clusters")
-def preview_clusters(bench: Work, key: Key, look: ByClusters) -> Response:
-    seen = colors.preview_clusters(bench.image(key), look.sight, look.clusters)
+def preview_clusters(project: OpenProject, key: Key, shown: ByClusters) -> Response:
+    seen = colors.preview_clusters(project.image(key), shown.viewport, shown.clusters)
     return reply(replies.overlay(seen))
 
 
 @router.post("/images/{image}/clusters")
-def clusters(bench: Work, key: Key, tasks: Queue) -> Response:
+def clusters(project: OpenProject, key: Key, tasks: Queue) -> Response:
     def work(progress: Progress) -> Any:
-        return [cluster.model_dump() for cluster in colors.find_clusters(bench.image(key))]
+        return [cluster.model_dump() for cluster in colors.find_clusters(project.image(key))]
 
     return reply(tasks.start(work))
 
 
 @router.post("/images/{image}/detections")
-def detections(bench: Work, key: Key, tasks: Queue, look: Look) -> Response:
-    return reply(tasks.start(lambda _: preview.starting_points(bench.image(key), look.sight)))
+def detections(project: OpenProject, key: Key, tasks: Queue, shown: ViewRequest) -> Response:
+    return reply(tasks.start(lambda _: preview.starting_points(project.image(key), shown.viewport)))
 
 
 @router.post("/images/{image}/prediction")
-def prediction(bench: Work, key: Key, tasks: Queue, look: ByModel) -> Response:
+def prediction(project: OpenProject, key: Key, tasks: Queue, shown: ByModel) -> Response:
     def work(progress: Progress) -> Any:
-        return replies.overlay(preview.predict(bench.image(key), model, look.sight))
+        return replies.overlay(preview.predict(project.image(key), model, shown.viewport))
 
-    model = bench.models.get(look.model)
+    model = project.models.get(shown.model)
     return reply(tasks.start(work))
 
 
 @router.post("/images/{image}/score")
-def score(bench: Work, key: Key, tasks: Queue, region: Region) -> Response:
+def score(project: OpenProject, key: Key, tasks: Queue, region: Region) -> Response:
     def work(progress: Progress) -> Any:
-        run = Run(bench.workers, progress)
-        result = preview.score_region(bench.image(key), area, region.marker, run)
+        run = Run(project.workers, progress)
+        result = preview.score_region(project.image(key), area, region.marker, run)
         return replies.scored(result)
 
-    area = shapes.area(region.path) - bench.sheet(key).read().labels.ignored()
+    area = shapes.area(region.path) - project.labels(key).read().labels.ignored()
     if area.is_empty:
         raise HemalumError("the region has no area outside ignored shapes")
     return reply(tasks.start(work))
 
 
 @router.post("/models")
-def train(bench: Work, tasks: Queue, lesson: Lesson) -> Response:
+def train(project: OpenProject, tasks: Queue, wanted: TrainRequest) -> Response:
     def work(progress: Progress) -> Any:
-        model, notes = bench.train(lesson.kind, lesson.source, progress)
-        return {"model": bench.models.put(model), "notes": notes}
+        model, notes = project.train(wanted.kind, wanted.source, progress)
+        return {"model": project.models.put(model), "notes": notes}
 
     return reply(tasks.start(work))
 
 
 @router.post("/models/{model}/save")
-def save(bench: Work, model: str) -> Response:
-    trained = bench.models.get(model)
-    return reply(replies.saved(bench.models.save(trained), trained))
+def save(project: OpenProject, model: str) -> Response:
+    trained = project.models.get(model)
+    return reply(replies.saved(project.models.save(trained), trained))
 
 
 @router.get("/tasks/{task}")

@@ -33,7 +33,7 @@ def annotate(
     workers: options.Workers = None,
 ) -> None:
     """View, label and train in the browser."""
-    from hemalum.annotator.editing.bench import Bench
+    from hemalum.annotator.editing.project import Project
     from hemalum.annotator.server import serve
     from hemalum.cohort.inputs import absolute, gather_inputs
     from hemalum.io.dataset_writer import hold_dataset
@@ -47,5 +47,5 @@ def annotate(
         raise UsageError(f"{items[0].path}: {items[0].problem or 'no such file'}")
     nuclei = model_option(model, "nuclei")
     with hold_dataset(absolute(output)) as writer, suppress(KeyboardInterrupt):
-        bench = Bench(items, writer, nuclei, results=results or (), workers=workers)
-        serve(bench, port, announce, browser=not no_browser)
+        project = Project(items, writer, nuclei, results=results or (), workers=workers)
+        serve(project, port, announce, browser=not no_browser)

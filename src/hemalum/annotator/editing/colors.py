@@ -8,7 +8,7 @@ import numpy as np
 
 from hemalum.annotator.editing.labels import Cluster, Colors, Example
 from hemalum.annotator.editing.open_image import OpenImage
-from hemalum.annotator.editing.sight import Raster, Sight
+from hemalum.annotator.editing.viewport import Raster, Viewport
 from hemalum.color.assignment import PlaneClassifier, train_classifier
 from hemalum.color.clusters import CLASSES, cluster_colors
 from hemalum.color.cylinder import from_cylinder, to_cylinder
@@ -24,15 +24,15 @@ SIDE = 256  # of the squares of a reference
 MAX_WHOLE_PIXELS = 4_000_000  # a smaller image is its own reference
 
 
-def preview_examples(image: OpenImage, sight: Sight, examples: Sequence[Example]) -> Raster:
-    rgb, box, downsample = image.screen(sight)
+def preview_examples(image: OpenImage, viewport: Viewport, examples: Sequence[Example]) -> Raster:
+    rgb, box, downsample = image.screen(viewport)
     names = {number: example.name for number, example in enumerate(examples, 1)}
     return Raster(_by_examples(rgb, examples), box, downsample, names)
 
 
-def preview_clusters(image: OpenImage, sight: Sight, clusters: Sequence[Cluster]) -> Raster:
+def preview_clusters(image: OpenImage, viewport: Viewport, clusters: Sequence[Cluster]) -> Raster:
     """Each pixel's cluster, from 1. The page colors them, so giving one away needs no request."""
-    rgb, box, downsample = image.screen(sight)
+    rgb, box, downsample = image.screen(viewport)
     names = {number: str(number) for number in range(1, len(clusters) + 1)}
     return Raster(_by_clusters(rgb, clusters), box, downsample, names)
 

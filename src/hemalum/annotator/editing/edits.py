@@ -14,9 +14,9 @@ from shapely import Geometry
 
 from hemalum.annotator.editing.labels import (
     Cluster,
+    Color,
     Coordinate,
     Example,
-    Ink,
     Labels,
     Marks,
     Name,
@@ -36,7 +36,7 @@ Radius: TypeAlias = Annotated[float, Field(gt=0, lt=1e6)]
 
 class _Classed(BaseModel):
     name: Name
-    color: Ink
+    color: Color
 
     def mark(self, geometry: Geometry, old: Mark | None = None) -> Mark:
         shape = old.shape._replace(class_name=self.name) if old else Annotation(geometry, self.name)
@@ -202,12 +202,12 @@ class Recolor(BaseModel):
         return labels._replace(colors=labels.colors.model_copy(update=changed))
 
 
-class Travel(BaseModel):
+class UndoRedo(BaseModel):
     tool: Literal["undo", "redo"]
 
 
 Edit: TypeAlias = Annotated[
-    Brush | Polygon | Erase | Delete | Rename | Dot | Move | Reclass | Seed | Recolor | Travel,
+    Brush | Polygon | Erase | Delete | Rename | Dot | Move | Reclass | Seed | Recolor | UndoRedo,
     Field(discriminator="tool"),
 ]
 

@@ -14,7 +14,7 @@ MARKED = ("annotations", "points")  # the parts of `Labels` that hold marks
 Coordinate: TypeAlias = Annotated[float, Field(gt=-1e8, lt=1e8)]
 Point: TypeAlias = tuple[Coordinate, Coordinate]
 Level: TypeAlias = Annotated[int, Field(ge=0, le=255)]
-Ink: TypeAlias = tuple[Level, Level, Level]
+Color: TypeAlias = tuple[Level, Level, Level]
 Name: TypeAlias = Annotated[
     str,
     StringConstraints(strip_whitespace=True, min_length=1, max_length=200, pattern=r"^\P{Cc}+$"),
@@ -27,14 +27,14 @@ class Example(BaseModel):
 
     name: Name
     at: Point
-    rgb: Ink
+    rgb: Color
     weight: Annotated[float, Field(ge=0.01, le=100)] = 1
 
 
 class Cluster(BaseModel):
     """A color cluster, and the class that it was given to."""
 
-    rgb: Ink
+    rgb: Color
     name: Literal["lumen", "nuclei", "stroma", "cytoplasm"] | None = None
 
 

@@ -12,7 +12,7 @@ import cv2
 import numpy as np
 from PIL import Image
 
-from hemalum.annotator.editing.sight import tile_box
+from hemalum.annotator.editing.viewport import tile_box
 from hemalum.core.arrays import Array, Box
 from hemalum.core.errors import HemalumError, UsageError
 from hemalum.core.planes import LabelPlane
@@ -31,7 +31,7 @@ HEAT_MPP = 4.0
 MAX_HEAT_SIDE = 3000
 DOT_MICRONS = 5.0  # a nucleus that is too small on the screen for its outline
 
-Ink = Sequence[int]
+Color = Sequence[int]
 Reader = Callable[[Box, int], Array]
 
 
@@ -39,7 +39,7 @@ class Layer(NamedTuple):
     """`draw` gives the RGBA pixels of a box at a downsample."""
 
     kind: str
-    legend: list[tuple[str, Ink]]
+    legend: list[tuple[str, Color]]
     draw: Reader
 
 
@@ -97,7 +97,7 @@ class Result:
     def _dots(self) -> Layer:
         """Each pixel has the mean color of the nuclei in it, and is as opaque as they are dense."""
         nuclei = self.nuclei
-        legend: list[tuple[str, Ink]] = [("Nucleus", UNCLASSED)]
+        legend: list[tuple[str, Color]] = [("Nucleus", UNCLASSED)]
         if any(nuclei.classes):
             legend = list(NucleusColumns(None, False, nuclei.classes).path_classes())
         colors = np.array([(*color, 1) for _, color in legend], np.float32)
@@ -143,7 +143,7 @@ class Result:
         return [Layer("heat", list(heat_legend().items()), draw)]
 
 
-def _painter(read: Reader, colors: dict[int, Ink]) -> Reader:
+def _painter(read: Reader, colors: dict[int, Color]) -> Reader:
     """Labels as RGBA. Those with no color are clear."""
     palette = np.zeros((256, 4), np.uint8)
     for number, color in colors.items():

@@ -10,7 +10,7 @@ import numpy as np
 import shapely
 import simplejpeg
 
-from hemalum.annotator.editing.sight import Sight, tile_box
+from hemalum.annotator.editing.viewport import Viewport, tile_box
 from hemalum.core.arrays import RGB, Array, Box, Patch
 from hemalum.core.cells import CellTable
 from hemalum.core.errors import HemalumError
@@ -32,9 +32,9 @@ class FieldDetector(Finder):
 
     _last: tuple[NucleusModel, Box, Seen] | None = None  # retraining asks for one field again
 
-    def field(self, sight: Sight) -> Box:
+    def field(self, viewport: Viewport) -> Box:
         slide, downsample = self.survey.slide, self.survey.downsample
-        return sight.box(slide, downsample, most=MAX_NUCLEUS_PIXELS, align=ALIGN)
+        return viewport.box(slide, downsample, most=MAX_NUCLEUS_PIXELS, align=ALIGN)
 
     def nuclei_in(self, box: Box) -> tuple[CellTable, Array]:
         """The nuclei in and around a box of working pixels, and which of them lie in it."""
@@ -68,11 +68,11 @@ class OpenImage:
         pixels = np.ascontiguousarray(self.slide.read(box, 2**level))
         return simplejpeg.encode_jpeg(pixels, 92, colorsubsampling="444")
 
-    def screen(self, sight: Sight) -> tuple[RGB, Box, float]:
+    def screen(self, viewport: Viewport) -> tuple[RGB, Box, float]:
         """The visible pixels at about the screen's resolution, their box and its downsample."""
-        downsample = _level_of(sight.downsample)
+        downsample = _level_of(viewport.downsample)
         while True:
-            box = sight.box(self.slide, downsample, most=2**62)
+            box = viewport.box(self.slide, downsample, most=2**62)
             if box.width * box.height <= MAX_SCREEN_PIXELS:
                 return self._read(box, downsample), box, downsample
             downsample *= 2

@@ -7,7 +7,7 @@ import numpy as np
 import shapely
 
 from hemalum.annotator.editing.open_image import MAX_NUCLEUS_PIXELS, OpenImage
-from hemalum.annotator.editing.sight import Raster, Sight
+from hemalum.annotator.editing.viewport import Raster, Viewport
 from hemalum.color.assignment import PlaneClassifier, color_classify
 from hemalum.color.clusters import CLASSES
 from hemalum.color.segmentation import ComponentModel, fit_components
@@ -28,7 +28,7 @@ MAX_REGION_PIXELS = 2000**2  # working pixels of a field that is classified whil
 NUCLEUS = "Nucleus"  # the class of nuclei that have none
 
 
-class Found(NamedTuple):
+class Detections(NamedTuple):
     """The nuclei of a box of the image shrunk by `downsample`, each with its place in `names`."""
 
     nuclei: CellTable
@@ -38,40 +38,42 @@ class Found(NamedTuple):
     downsample: float
 
 
-def predict(image: OpenImage, model: Any, sight: Sight) -> Raster | Found:
+def predict(image: OpenImage, model: Any, viewport: Viewport) -> Raster | Detections:
     """A model of any kind on the visible field, or on the middle of one that is too large."""
     if isinstance(model, RegionModel):
         downsample = model.downsample(image.view.mpp)
-        box = sight.box(image.slide, downsample, most=MAX_REGION_PIXELS, align=ALIGN)
+        box = viewport.box(image.slide, downsample, most=MAX_REGION_PIXELS, align=ALIGN)
         labels, step = classify_box(image.view, model, box), model.step
         coarse = Box(box.x // step, box.y // step, *labels.shape[::-1])
         names = dict(zip(model.numbers, model.classes, strict=True))
         return Raster(labels, coarse, downsample * step, names)
     if isinstance(model, ComponentModel):
-        (rgb, box, downsample), tissue = image.screen(sight), image.view.tissue
+        (rgb, box, downsample), tissue = image.screen(viewport), image.view.tissue
         labels = fit_components(model, image.patches, tissue.glass).paint(rgb)
         labels *= tissue.mask_in(box, downsample)
         return Raster(labels, box, downsample, dict(enumerate(model.classes, 1)))
     if isinstance(model, PlaneClassifier):
-        rgb, box, downsample = image.screen(sight)
+        rgb, box, downsample = image.screen(viewport)
         return Raster(color_classify(rgb, model), box, downsample, dict(enumerate(CLASSES, 1)))
     of_cells = isinstance(model, CellTypeModel)
     detector = image.detector(None if of_cells else model)
-    box = detector.field(sight)
+    box = detector.field(viewport)
     nuclei, inside = detector.nuclei_in(box)
     index = nuclei.class_index
     if of_cells and len(nuclei):
         index = model.classify(nuclei, detector.mpp, detector.standard)
     classes = list(model.classes or [NUCLEUS])
-    return Found(nuclei.select(inside), index[inside], classes, box, detector.survey.downsample)
+    return Detections(
+        nuclei.select(inside), index[inside], classes, box, detector.survey.downsample
+    )
 
 
-def starting_points(image: OpenImage, sight: Sight) -> dict[str, Any]:
+def starting_points(image: OpenImage, viewport: Viewport) -> dict[str, Any]:
     """The detections of a small image, or of the visible field, as the fields of a `Seed`."""
     detector = image.detector()
     box, downsample = image.slide.bounds(detector.survey.downsample), detector.survey.downsample
     if box.width * box.height > MAX_NUCLEUS_PIXELS:
-        box = detector.field(sight)
+        box = detector.field(viewport)
     nuclei, inside = detector.nuclei_in(box)
     nuclei = nuclei.select(inside)
     names = np.full(len(nuclei), NUCLEUS, object)

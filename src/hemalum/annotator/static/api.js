@@ -19,7 +19,7 @@ export async function request(path, body, method = body === undefined ? "GET" : 
 }
 
 /** One kind of long work. Starting it again cancels the run before. */
-export class Work {
+export class Task {
   #run = null;
 
   constructor(title) {

@@ -2,7 +2,7 @@
 
 import { request } from "./api.js";
 import { $, choice, el, fill } from "./dom.js";
-import { openSheet } from "./sheet.js";
+import { openLabels } from "./labels.js";
 import { emit, on, state } from "./state.js";
 import { sentence, toast } from "./status.js";
 import { tileSource, viewer } from "./viewer.js";
@@ -16,13 +16,13 @@ async function openImage(image) {
   buttons.get(image).setAttribute("aria-pressed", "true");
   buttons.get(image).scrollIntoView({ block: "nearest" });
   history.replaceState(null, "", `/#${image.id}`); // which also takes the token off the screen
-  Object.assign(state, { image: null, sheet: null, selected: null, problem: null });
+  Object.assign(state, { image: null, labels: null, selected: null, problem: null });
   viewer.close();
   emit("image");
-  const opened = { image: null, sheet: null, problem: null };
+  const opened = { image: null, labels: null, problem: null };
   try {
     opened.image = Object.assign(image, await request(`images/${image.id}`));
-    opened.sheet = await openSheet(image);
+    opened.labels = await openLabels(image);
   } catch (error) {
     const what = opened.image ? "cannot be labeled" : "does not open";
     opened.problem = `${image.name} ${what}. ${sentence(error.message)}`;

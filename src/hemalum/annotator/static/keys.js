@@ -2,8 +2,8 @@
 
 import { $, el, facts, fill, heading } from "./dom.js";
 import { stepImage } from "./images.js";
+import { edit } from "./labels.js";
 import { closeMeasures } from "./nuclei.js";
-import { edit } from "./sheet.js";
 import { emit, show, state } from "./state.js";
 import {
   abandon,

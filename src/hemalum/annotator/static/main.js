@@ -33,12 +33,12 @@ function setMode(mode, tool = mode.tools[1]) {
   emit("mode");
 }
 
-const panel = () => state.sheet && [state.sheet.notes.map(check), state.mode.panel()];
+const panel = () => state.labels && [state.labels.notes.map(check), state.mode.panel()];
 
 addPainter(paintResults);
 addPainter((context, seen) => (prediction() ?? state.mode.preview)?.paint(context, seen));
 addPainter(
-  (context, seen) => state.sheet && isShown("labels") && state.mode.paint?.(context, seen),
+  (context, seen) => state.labels && isShown("labels") && state.mode.paint?.(context, seen),
 );
 on("image", () => {
   for (const mode of modes) mode.preview = null;
@@ -46,7 +46,7 @@ on("image", () => {
 on("panel labels mode image", () => refill($("#panel"), panel));
 // Nothing is undone out of sight.
 on("edited", () => {
-  const owner = modes.find((mode) => mode.part && mode.part === state.sheet.revisited);
+  const owner = modes.find((mode) => mode.part && mode.part === state.labels.revisited);
   if (owner && owner !== state.mode) setMode(owner);
 });
 

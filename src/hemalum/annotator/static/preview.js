@@ -11,7 +11,7 @@ export function followView(mode, { colors, colorOf, done }) {
   let asked = null;
   const refresh = latest(async () => {
     const { image } = state;
-    if (state.mode !== mode || !state.sheet || !inView()) return;
+    if (state.mode !== mode || !state.labels || !inView()) return;
     const given = colors();
     const path = `images/${image.id}/preview/${mode.part}`;
     const body = { field: field(), [mode.part]: given };

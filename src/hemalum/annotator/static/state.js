@@ -3,7 +3,7 @@
 export const state = {
   session: null,
   image: null, // { id, name, width, height, mpp, classes }
-  sheet: null, // its labels
+  labels: null,
   problem: null, // why the image or its labels do not open
   mode: null,
   tool: "move",
@@ -17,7 +17,7 @@ const listeners = new Map();
 
 /**
  * `image`, `mode`, `tool`, `shown`: that part of the state changed.
- * `labels`: a sheet or its queue changed. `edited`: the open image's labels were saved.
+ * `labels`: the labels or their queue changed. `edited`: the open image's labels were saved.
  * `settled`: the view came to rest. `panel`: the side panel must be drawn again.
  */
 export function on(events, listener) {

@@ -1,7 +1,7 @@
 // Whether everything is saved, and messages.
 
 import { $, button, count, el, fill, refill, row } from "./dom.js";
-import { sheets } from "./sheet.js";
+import { labelsByImage } from "./labels.js";
 import { on, state } from "./state.js";
 
 const TOAST_MS = 8000;
@@ -27,28 +27,28 @@ function advice({ status, message }) {
   return sentence(message);
 }
 
-function failure(sheet) {
-  const unsaved = `Not saved: ${count(sheet.queue.length, "edit")} of ${sheet.image.name}. `;
-  const retry = sheet.failure.status === 409 ? "Load those, and add mine" : "Try again";
+function failure(labels) {
+  const unsaved = `Not saved: ${count(labels.queue.length, "edit")} of ${labels.image.name}. `;
+  const retry = labels.failure.status === 409 ? "Load those, and add mine" : "Try again";
   return [
-    el("p", {}, el("strong", {}, unsaved), advice(sheet.failure)),
+    el("p", {}, el("strong", {}, unsaved), advice(labels.failure)),
     row(
-      button(retry, () => sheet.retry()),
-      button("Discard my unsaved edits", () => sheet.discard()),
+      button(retry, () => labels.retry()),
+      button("Discard my unsaved edits", () => labels.discard()),
     ),
   ];
 }
 
-const waiting = () => [...sheets.values()].filter((sheet) => sheet.queue.length);
+const waiting = () => [...labelsByImage.values()].filter((labels) => labels.queue.length);
 
 function render() {
-  const failed = waiting().find((sheet) => sheet.failure);
+  const failed = waiting().find((labels) => labels.failure);
   const status = failed ? "Not saved" : waiting().length ? "Saving…" : "✓ Saved";
   fill($("#saved"), status).className = failed ? "failed" : "";
   const problem = state.problem && el("p", {}, state.problem);
   refill($("#banner"), () => [failed && failure(failed), problem]);
-  $("#undo").disabled = !(state.sheet?.canUndo || state.sheet?.queue.length);
-  $("#redo").disabled = !state.sheet?.canRedo;
+  $("#undo").disabled = !(state.labels?.canUndo || state.labels?.queue.length);
+  $("#redo").disabled = !state.labels?.canRedo;
 }
 
 export function startStatus() {

@@ -24,7 +24,7 @@ let corners = []; // of a polygon that is made click by click
 let pointer = null;
 let spacebar = false;
 
-const tool = () => (spacebar || !state.sheet ? "move" : state.tool);
+const tool = () => (spacebar || !state.labels ? "move" : state.tool);
 const apart = ([x, y], [u, v]) => Math.hypot(x - u, y - v) * view().scale;
 const rectangle = ([x, y], [u, v]) => [
   [x, y],
@@ -134,7 +134,7 @@ function paintStroke(context, { path, radius }, color) {
 
 /** The gesture under way, and the edits that are not yet saved. */
 function paintTools(context, { scale }) {
-  for (const edit of state.sheet?.queue ?? []) {
+  for (const edit of state.labels?.queue ?? []) {
     if (edit.path && edit.radius)
       paintStroke(context, edit, css(edit.color ?? [255, 255, 255], 0.5));
     else if (edit.path) dashed(context, addLine(new Path2D(), edit.path), scale);
@@ -182,7 +182,7 @@ export function startTools() {
     if (!quick || !state.image || spacebar) return;
     const at = imagePoint(originalEvent);
     state.selected = null;
-    if (!(await inspect(at)) && state.sheet) state.mode.select?.(at);
+    if (!(await inspect(at)) && state.labels) state.mode.select?.(at);
     emit("panel");
     redraw();
   });

@@ -1,6 +1,6 @@
 // Train, see the prediction on the visible field, and save the model.
 
-import { latest, request, Work } from "./api.js";
+import { latest, request, Task } from "./api.js";
 import { redraw } from "./canvas.js";
 import { $, button, check, checkbox, el, heading, hint, legend, refill, row } from "./dom.js";
 import { Overlay } from "./overlay.js";
@@ -8,8 +8,8 @@ import { emit, on, show, state } from "./state.js";
 import { sentence } from "./status.js";
 import { field, inView, view } from "./viewer.js";
 
-const training = new Work("Training");
-const predicting = new Work("Predicting");
+const training = new Task("Training");
+const predicting = new Task("Predicting");
 
 // The mode's model: { id, notes, outdated, saved, overlay }. It outlasts a change of image.
 let model = null;
@@ -22,9 +22,9 @@ export const prediction = () => model?.overlay;
 
 async function train() {
   const { mode } = state;
-  if (!mode.lesson || !state.sheet) return;
+  if (!mode.trainRequest || !state.labels) return;
   problem = null;
-  const run = training.start("models", mode.lesson());
+  const run = training.start("models", mode.trainRequest());
   render();
   try {
     const trained = await run;
@@ -77,7 +77,7 @@ async function save() {
 function edited() {
   problem = null;
   if (!model && !training.running) return render();
-  if (state.mode.lesson().source !== "dataset") return forget(); // back to the preview
+  if (state.mode.trainRequest().source !== "dataset") return forget(); // back to the preview
   if (model) model.outdated = true;
   if (live) train();
   render();
@@ -97,7 +97,7 @@ function renderModel({ overlay, partial, outdated, notes, saved }) {
 
 function controls() {
   const { mode } = state;
-  if (!mode.lesson || !state.sheet) return null;
+  if (!mode.trainRequest || !state.labels) return null;
   const setLive = (checked) => {
     live = checked;
   };
@@ -109,7 +109,8 @@ function controls() {
       button("Train", trainAndShow, { className: "primary wide", title: "T" }),
       button("Save model", save, { className: "wide", disabled: !canSave }),
     ),
-    mode.lesson().source === "dataset" && checkbox(" Train again after each edit", live, setLive),
+    mode.trainRequest().source === "dataset" &&
+      checkbox(" Train again after each edit", live, setLive),
     problem && check(sentence(problem)),
     model && renderModel(model),
   ];

@@ -1,11 +1,11 @@
 // Ten color clusters, each given to one of the four classes of Zarella et al., or to none.
 
-import { Work } from "../api.js";
+import { Task } from "../api.js";
 import { redraw } from "../canvas.js";
 import { Classes } from "../classes.js";
 import { button, choice, css, el, heading, hint, row, select, swatch } from "../dom.js";
+import { edit } from "../labels.js";
 import { followView } from "../preview.js";
-import { edit } from "../sheet.js";
 import { state } from "../state.js";
 import { forget } from "../training.js";
 
@@ -15,14 +15,14 @@ const KINDS = [
   ["components", "Tissue components, for segment"],
 ];
 const HIGHLIGHT = [0, 255, 255];
-const finding = new Work("Clustering colors");
+const finding = new Task("Clustering colors");
 
-const clusters = () => state.sheet.colors("clusters");
+const clusters = () => state.labels.colors("clusters");
 
 async function find() {
-  const { image, sheet } = state;
+  const { image, labels } = state;
   const found = await finding.start(`images/${image.id}/clusters`, {});
-  if (found) sheet.edit({ tool: "colors", clusters: found });
+  if (found) labels.edit({ tool: "colors", clusters: found });
 }
 
 function give(index, name) {
@@ -36,7 +36,7 @@ export function clustersMode() {
 
   function colorOf(number) {
     if (pointed !== null) return number - 1 === pointed ? HIGHLIGHT : null;
-    const name = state.sheet && clusters()[number - 1]?.name;
+    const name = state.labels && clusters()[number - 1]?.name;
     return name ? classes.colorOf(name) : null;
   }
 
@@ -69,7 +69,7 @@ export function clustersMode() {
     tools: ["move", "pick"],
     classes,
     trainingTitle: "3. Make a model for other slides",
-    lesson: () => ({ kind, source: "clusters" }),
+    trainRequest: () => ({ kind, source: "clusters" }),
     trainingOptions: () => row(select("Kind of model", KINDS, kind, setKind)),
 
     pick(at) {

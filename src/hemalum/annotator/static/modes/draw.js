@@ -2,8 +2,8 @@
 
 import { Classes, classesInUse } from "../classes.js";
 import { button, check, el, heading, hint, row, select } from "../dom.js";
+import { edit } from "../labels.js";
 import { paintMarks, shapeAt } from "../marks.js";
-import { edit } from "../sheet.js";
 import { state } from "../state.js";
 import { forget } from "../training.js";
 
@@ -27,7 +27,7 @@ const KINDS = {
 };
 
 /** What the shapes would teach that a person may not expect. */
-function doubt(kind) {
+function warning(kind) {
   const drawn = classesInUse("annotations").filter((name) => !name.endsWith("*"));
   const ofNuclei = (name) => /^(nucleus|background|positive|negative)$/i.test(name);
   const strays = drawn.filter((name) => (kind === "nuclei" ? !ofNuclei(name) : name === "Nucleus"));
@@ -73,8 +73,8 @@ export function drawMode(listed) {
     tools: ["move", "brush", "polygon", "rectangle", "eraser"],
     classes: offer(),
     trainingTitle: "3. Train, look, correct",
-    lesson: () => ({ kind, source: "dataset" }),
-    trainingOptions: () => doubt(kind) && check(doubt(kind)),
+    trainRequest: () => ({ kind, source: "dataset" }),
+    trainingOptions: () => warning(kind) && check(warning(kind)),
 
     stroke(path, radius, erasing) {
       const what = erasing
@@ -86,14 +86,14 @@ export function drawMode(listed) {
     outline: (path) => edit({ tool: "polygon", path, ...mode.classes.pen }),
 
     select(at) {
-      const mark = shapeAt(state.sheet.annotations, at);
+      const mark = shapeAt(state.labels.annotations, at);
       state.selected = mark && { part: "annotations", at, radius: 0.01, mark };
     },
 
-    paint: (context, seen) => paintMarks(context, seen, state.sheet.annotations, mode.classes),
+    paint: (context, seen) => paintMarks(context, seen, state.labels.annotations, mode.classes),
 
     panel() {
-      const counts = mode.classes.tally(state.sheet.annotations.values());
+      const counts = mode.classes.tally(state.labels.annotations.values());
       const options = Object.entries(KINDS).map(([key, [title]]) => [key, title]);
       return [
         heading("1. What should the model find?"),

@@ -4,8 +4,8 @@ import { request } from "../api.js";
 import { addDot, cased } from "../canvas.js";
 import { Classes, classesInUse } from "../classes.js";
 import { $, button, css, el, heading, hint, row, swatch } from "../dom.js";
+import { edit } from "../labels.js";
 import { followView } from "../preview.js";
-import { edit } from "../sheet.js";
 import { state } from "../state.js";
 import { forget, prediction } from "../training.js";
 import { view } from "../viewer.js";
@@ -16,7 +16,7 @@ export function examplesMode() {
   const classes = new Classes([...OFFERED, ...classesInUse("examples")]);
   let sliding = null; // the examples while a slider is held
 
-  const examples = () => sliding ?? state.sheet.colors("examples");
+  const examples = () => sliding ?? state.labels.colors("examples");
   const save = (changed) => edit({ tool: "colors", examples: changed });
 
   // The slider is the weight's negative logarithm, so that right means more of the class.
@@ -32,7 +32,7 @@ export function examplesMode() {
     });
     slider.value = -Math.log2(example.weight);
     const weighed = () =>
-      state.sheet
+      state.labels
         .colors("examples")
         .map((each) => (each.name === name ? { ...each, weight: 2 ** -slider.value } : each));
     slider.oninput = () => {
@@ -60,7 +60,7 @@ export function examplesMode() {
     tools: ["move", "pick"],
     classes,
     trainingTitle: "3. Make a model for other slides",
-    lesson: () => ({ kind: "components", source: "examples" }),
+    trainRequest: () => ({ kind: "components", source: "examples" }),
 
     async pick(at) {
       const [{ image }, name] = [state, classes.current];

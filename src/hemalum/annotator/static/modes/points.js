@@ -1,10 +1,10 @@
 // One point for each nucleus: to correct a count, teach cell types or make truth.
 
-import { Work } from "../api.js";
+import { Task } from "../api.js";
 import { Classes, classesInUse } from "../classes.js";
 import { button, check, count, el, heading, hint, row, select } from "../dom.js";
+import { edit } from "../labels.js";
 import { inside, isFrame, isPoint, nearestPoint, paintMarks, shapeAt } from "../marks.js";
-import { edit } from "../sheet.js";
 import { state } from "../state.js";
 import { toast } from "../status.js";
 import { forget } from "../training.js";
@@ -14,20 +14,20 @@ const KINDS = [
   ["cell-types", "Cell types"],
   ["nuclei", "Where nuclei are, and which are positive"],
 ];
-const finding = new Work("Finding nuclei");
+const finding = new Task("Finding nuclei");
 
 async function seed() {
-  const { image, sheet } = state;
+  const { image, labels } = state;
   const found = await finding.start(`images/${image.id}/detections`, { field: field() });
   if (!found) return;
   if (!found.points.length) {
     return toast("No nuclei were found. Of a wide view only the middle is searched, so zoom in");
   }
-  const points = () => [...sheet.points.values()].filter(isPoint).length;
+  const points = () => [...labels.points.values()].filter(isPoint).length;
   const before = points();
-  await sheet.edit({ tool: "seed", ...found });
+  await labels.edit({ tool: "seed", ...found });
   // Among corrected points, new ones may be those that were removed, and are easy to overlook.
-  if (before && !sheet.queue.length) toast(`${count(points() - before, "point")} added`);
+  if (before && !labels.queue.length) toast(`${count(points() - before, "point")} added`);
 }
 
 function renderCount(counts, strays) {
@@ -61,7 +61,7 @@ export function pointsMode() {
     tools: ["move", "points", "brush", "eraser"],
     classes,
     trainingTitle: "3. Train, if you wish",
-    lesson: () => ({ kind, source: "dataset" }),
+    trainRequest: () => ({ kind, source: "dataset" }),
     trainingOptions: () => [
       row(select("What the model learns", KINDS, kind, setKind)),
       kind === "cell-types" &&
@@ -69,7 +69,7 @@ export function pointsMode() {
     ],
 
     point(at, to, radius, erasing) {
-      const near = nearestPoint(state.sheet.points, at, radius);
+      const near = nearestPoint(state.labels.points, at, radius);
       if (erasing) near && edit({ tool: "delete", part: "points", at, radius });
       else if (to && near) edit({ tool: "move", at, to, radius });
       else edit({ tool: "point", at, radius, ...classes.pen });
@@ -83,14 +83,14 @@ export function pointsMode() {
     },
 
     select(at) {
-      const mark = shapeAt(state.sheet.points, at);
+      const mark = shapeAt(state.labels.points, at);
       state.selected = mark && { part: "points", at, radius: 0.01, mark };
     },
 
-    paint: (context, seen) => paintMarks(context, seen, state.sheet.points, classes),
+    paint: (context, seen) => paintMarks(context, seen, state.labels.points, classes),
 
     panel() {
-      const marks = [...state.sheet.points.values()];
+      const marks = [...state.labels.points.values()];
       const [points, frames] = [marks.filter(isPoint), marks.filter(isFrame)];
       const counts = classes.tally(points);
       const stray = (point) => !frames.some((frame) => inside(frame, point.geometry.coordinates));

@@ -1,12 +1,12 @@
 // Draw a region and get its score.
 
-import { Work } from "../api.js";
+import { Task } from "../api.js";
 import { addLine, dashed, redraw } from "../canvas.js";
 import { Classes } from "../classes.js";
 import { button, check, el, facts, heading, hint, legend, row, select } from "../dom.js";
+import { edit } from "../labels.js";
 import { Overlay } from "../overlay.js";
 import { HOT_SPOT, paintHotSpot } from "../results.js";
-import { edit } from "../sheet.js";
 import { emit, on, state } from "../state.js";
 import { sentence } from "../status.js";
 
@@ -15,7 +15,7 @@ const MARKERS = [
   ["er", "ER"],
   ["pr", "PR"],
 ];
-const scoring = new Work("Scoring");
+const scoring = new Task("Scoring");
 
 /** `draw` is the mode that keeps shapes. */
 export function scoreMode(draw) {

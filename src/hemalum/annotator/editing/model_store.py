@@ -2,10 +2,11 @@
 
 import secrets
 import threading
-from collections import OrderedDict
 from itertools import count
 from pathlib import Path
 from typing import Any
+
+from cachetools import LRUCache
 
 from hemalum.core.errors import HemalumError
 from hemalum.io.models import kind_of, save_model
@@ -13,27 +14,24 @@ from hemalum.io.models import kind_of, save_model
 KEPT = 16
 
 
-class Shelf:
+class ModelStore:
     """Thread-safe. The least recently used model is let go."""
 
     def __init__(self, folder: Path) -> None:
         self._folder = folder
         self._lock = threading.Lock()
-        self._models: OrderedDict[str, Any] = OrderedDict()
+        self._models: LRUCache[str, Any] = LRUCache(KEPT)
 
     def put(self, model: Any) -> str:
         """Keep a model, and return its id."""
         with self._lock:
             self._models[key := secrets.token_hex(8)] = model
-            if len(self._models) > KEPT:
-                self._models.popitem(last=False)
         return key
 
     def get(self, key: str) -> Any:
         with self._lock:
             if key not in self._models:
                 raise HemalumError("that model is no longer in memory; train it again")
-            self._models.move_to_end(key)
             return self._models[key]
 
     def save(self, model: Any) -> Path:

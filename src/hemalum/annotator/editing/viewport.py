@@ -10,7 +10,7 @@ from hemalum.slides.reader import Slide
 TILE = 512  # pixels a side of what the viewer asks for
 
 
-class Sight(NamedTuple):
+class Viewport(NamedTuple):
     """What is on the screen, in full-resolution pixels; `downsample` make one screen pixel."""
 
     left: float

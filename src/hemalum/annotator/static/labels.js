@@ -3,11 +3,11 @@
 import { request } from "./api.js";
 import { emit, state } from "./state.js";
 
-export const sheets = new Map();
+export const labelsByImage = new Map();
 
-const travels = (edit) => edit.tool === "undo" || edit.tool === "redo";
+const isUndoRedo = (edit) => edit.tool === "undo" || edit.tool === "redo";
 
-class Sheet {
+class ImageLabels {
   annotations = new Map();
   points = new Map();
   queue = [];
@@ -33,7 +33,7 @@ class Sheet {
   }
 
   async edit(edit) {
-    if (this.failure && travels(edit)) {
+    if (this.failure && isUndoRedo(edit)) {
       if (edit.tool === "undo") this.queue.pop();
       if (!this.queue.length) this.discard();
     } else {
@@ -47,7 +47,7 @@ class Sheet {
   async retry() {
     if (this.failure.status === 409) {
       await this.load();
-      this.queue = this.queue.filter((edit) => !travels(edit));
+      this.queue = this.queue.filter((edit) => !isUndoRedo(edit));
     }
     this.failure = null;
     emit("labels");
@@ -67,7 +67,7 @@ class Sheet {
     try {
       while (this.queue.length) {
         const reply = await request(this.path, { revision: this.revision, edit: this.queue[0] });
-        this.revisited = travels(this.queue.shift()) && this.#partChanged(reply);
+        this.revisited = isUndoRedo(this.queue.shift()) && this.#partChanged(reply);
         this.#take(reply);
       }
     } catch (error) {
@@ -75,7 +75,7 @@ class Sheet {
       emit("labels");
     }
     this.#sending = false;
-    if (!this.failure && state.sheet === this) emit("edited");
+    if (!this.failure && state.labels === this) emit("edited");
   }
 
   #partChanged(reply) {
@@ -101,15 +101,15 @@ class Sheet {
   }
 }
 
-/** A sheet with unsaved edits is kept as it is; any other is read afresh. */
-export async function openSheet(image) {
-  if (!sheets.has(image.id)) sheets.set(image.id, new Sheet(image));
-  const sheet = sheets.get(image.id);
-  if (!sheet.queue.length) await sheet.load();
-  return sheet;
+/** Labels with unsaved edits are kept as they are; others are read afresh. */
+export async function openLabels(image) {
+  if (!labelsByImage.has(image.id)) labelsByImage.set(image.id, new ImageLabels(image));
+  const labels = labelsByImage.get(image.id);
+  if (!labels.queue.length) await labels.load();
+  return labels;
 }
 
 export function edit(change) {
   state.selected = null;
-  state.sheet?.edit(change);
+  state.labels?.edit(change);
 }

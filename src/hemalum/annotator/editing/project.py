@@ -3,18 +3,19 @@
 import hashlib
 import os
 import threading
-from collections import OrderedDict
 from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from cachetools import LRUCache
+
 from hemalum.annotator.editing.colors import classifier_from, components_from
+from hemalum.annotator.editing.image_labels import ImageLabels
 from hemalum.annotator.editing.labels import MARKED, read_colors
 from hemalum.annotator.editing.layers import Result, find_results
+from hemalum.annotator.editing.model_store import ModelStore
 from hemalum.annotator.editing.open_image import OpenImage
-from hemalum.annotator.editing.sheet import Sheet
-from hemalum.annotator.editing.shelf import Shelf
 from hemalum.cohort.inputs import Input
 from hemalum.core.errors import HemalumError, UsageError
 from hemalum.io.annotations import read_annotations
@@ -34,7 +35,7 @@ class Entry(NamedTuple):
     results: list[Result]
 
 
-class Bench:
+class Project:
     """Thread-safe. Images are known by ids that last from one start to the next."""
 
     def __init__(
@@ -54,9 +55,9 @@ class Bench:
         }
         self._places = {key: entry.place for key, entry in self.entries.items()}
         self._lock = threading.RLock()
-        self._images: OrderedDict[str, OpenImage] = OrderedDict()
-        self._sheets: dict[str, Sheet] = {}
-        self.models = Shelf(writer.folder / "models")
+        self._images: LRUCache[str, OpenImage] = LRUCache(OPEN_IMAGES)
+        self._labels: dict[str, ImageLabels] = {}
+        self.models = ModelStore(writer.folder / "models")
 
     def image(self, key: str) -> OpenImage:
         """The least recently used image is let go, and closes when its last reader ends."""
@@ -67,18 +68,15 @@ class Bench:
             if key not in self._images:
                 slide = open_slide(place.source, mpp=place.mpp)
                 self._images[key] = OpenImage(slide, self.model, self.workers)
-            self._images.move_to_end(key)
-            if len(self._images) > OPEN_IMAGES:
-                self._images.popitem(last=False)
             return self._images[key]
 
-    def sheet(self, key: str) -> Sheet:
+    def labels(self, key: str) -> ImageLabels:
         with self._lock:
-            if key not in self._sheets:
-                self._sheets[key] = Sheet(
+            if key not in self._labels:
+                self._labels[key] = ImageLabels(
                     self.writer, self.entries[key].place, self.image(key).slide
                 )
-            return self._sheets[key]
+            return self._labels[key]
 
     def classes(self) -> dict[str, dict[str, list[str]]]:
         """For each input, the classes in use in each part of its labels."""
@@ -111,7 +109,7 @@ class Bench:
         return training.model, training.notes
 
     def _views(self) -> dict[Path, View]:
-        """Open images remember their lessons, so labeled ones are opened while there is room."""
+        """Open images cache their features, so labeled ones are opened while there is room."""
         for key in (key for part in MARKED for key in self.writer.files_of(self._places, part)):
             if key not in self._images and len(self._images) < OPEN_IMAGES:
                 with suppress(HemalumError):  # training names the file

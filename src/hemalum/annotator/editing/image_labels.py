@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 import shapely
 
-from hemalum.annotator.editing.edits import Edit, Travel
+from hemalum.annotator.editing.edits import Edit, UndoRedo
 from hemalum.annotator.editing.labels import MARKED, Labels, Marks, read_colors
 from hemalum.core.errors import HemalumError
 from hemalum.io.dataset_writer import DatasetWriter, Place
@@ -32,7 +32,7 @@ class Revision(NamedTuple):
     notes: list[str]
 
 
-class Sheet:
+class ImageLabels:
     """Thread-safe. Files that another program changes are read again, never written over."""
 
     def __init__(self, writer: DatasetWriter, place: Place, slide: Slide) -> None:
@@ -57,7 +57,7 @@ class Sheet:
             if revision != self._name:
                 raise ConflictError("this image's labels were changed in another tab or program")
             before = self._labels
-            if isinstance(edit, Travel):
+            if isinstance(edit, UndoRedo):
                 undo = edit.tool == "undo"
                 source, target = (self._past, self._future) if undo else (self._future, self._past)
                 if source:
