@@ -82,11 +82,14 @@ def test_one_bad_tile_fails_at_every_scale_and_spares_the_others(tmp_path, compr
 def test_damage_inside_a_photograph_fails_but_a_quirk_of_its_header_does_not(tmp_path):
     Image.fromarray(RGB).save(path := tmp_path / "a.jpg")
     clean, data = whole(path), path.read_bytes()
-    for quirky in (data.replace(b"\xff\xdb", b"abc\xff\xdb", 1), data[:-2] + bytes(40) + data[-2:]):
+    odd_header = data.replace(b"\xff\xdb", b"abc\xff\xdb", 1).replace(b"JFIF\0\1", b"JFIF\0\7")
+    odd_header = odd_header.replace(b"\3\x11\0\x3f\0", b"\3\x11\0\0\0", 1)
+    for quirky in (odd_header, data[:-2] + bytes(40) + data[-2:]):
         path.write_bytes(quirky)
         assert np.array_equal(whole(path), clean)
-    path.write_bytes(data[:3000] + data[5000:])
-    refused(path, "damaged")
+    for whole_file in (data, odd_header):
+        path.write_bytes(whole_file[:3000] + whole_file[5000:])
+        refused(path, "damaged")
 
 
 def test_a_bad_tile_in_a_scanners_format_keeps_naming_its_cause(tmp_path):

@@ -7,7 +7,7 @@ from typing import Any
 
 from hemalum import __version__
 from hemalum.cohort.local import Finished
-from hemalum.cohort.process import Failure, Order, process
+from hemalum.cohort.process import Failure, WorkItem, process
 from hemalum.core.errors import HemalumError, UsageError
 from hemalum.io.results import STATE
 from hemalum.pipeline.job import Job, Run
@@ -33,15 +33,15 @@ def connect(address: str) -> Iterator[Any]:
         yield client
 
 
-def run_on_cluster(client: Any, job: Job, orders: Sequence[Order], cores: int) -> Finished:
-    """Yield each order as it ends. Dask gives a lost worker's input to another."""
+def run_on_cluster(client: Any, job: Job, pending: Sequence[WorkItem], cores: int) -> Finished:
+    """Yield each item as it ends. Dask gives a lost worker's input to another."""
     from distributed import KilledWorker, as_completed
 
     # As a task's result, the job and its model travel once to each worker and can be made again.
     shared = client.submit(_unwrap, _Sealed(job), pure=False)
     futures = {
-        client.submit(_task, shared, _Sealed(order), cores, __version__, pure=False): order
-        for order in orders
+        client.submit(_task, shared, _Sealed(work), cores, __version__, pure=False): work
+        for work in pending
     }
     for future in as_completed(futures, loop=client.loop):
         try:
@@ -65,10 +65,10 @@ def _unwrap(sealed: _Sealed) -> Any:
 
 
 def _task(job: Job, sealed: _Sealed, cores: int, version: str) -> Failure | None:
-    order: Order = sealed.value
+    work: WorkItem = sealed.value
     if version != __version__:
         return Failure(f"a worker has hemalum {__version__}, not {version}", ends_run=True)
-    if not (order.folder.parent / STATE).is_dir():
-        unseen = f"a worker cannot see {order.folder.parent}; put results on shared storage"
+    if not (work.folder.parent / STATE).is_dir():
+        unseen = f"a worker cannot see {work.folder.parent}; put results on shared storage"
         return Failure(unseen, ends_run=True)
-    return process(job, order, Run(cores))
+    return process(job, work, Run(cores))

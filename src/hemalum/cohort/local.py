@@ -10,43 +10,69 @@ import signal
 import threading
 from collections import deque
 from collections.abc import Callable, Generator, Sequence
+from concurrent.futures import FIRST_COMPLETED, BrokenExecutor, Future, ProcessPoolExecutor, wait
 from contextlib import suppress
 from functools import partial
-from multiprocessing.connection import Connection, wait
-from typing import TypeAlias, cast
+from multiprocessing.connection import Connection
+from typing import TypeAlias
 
 from hemalum.cohort.own_process import own_process
-from hemalum.cohort.process import Failure, Order, process
+from hemalum.cohort.process import Failure, WorkItem, process
 from hemalum.pipeline.job import Job, Run
 from hemalum.slides.reader import open_slide
 
 SMALL_PIXELS = 50_000_000
-TOO_LARGE = "too large for one core"
+TOO_LARGE = Failure("too large for one core")
+CRASHED = Failure("its worker process crashed, or was killed for want of memory")
 
-Watcher: TypeAlias = Callable[[Order, float, float], None]
-Finished: TypeAlias = Generator[tuple[Order, Failure | None], None, None]
+Watcher: TypeAlias = Callable[[WorkItem, float, float], None]
+Finished: TypeAlias = Generator[tuple[WorkItem, Failure | None], None, None]
 
 
-def run_locally(job: Job, orders: Sequence[Order], cores: int, watch: Watcher) -> Finished:
-    """Yield each order as it ends."""
-    if len(orders) <= 1:  # a crash can cost no other input
-        for order in orders:
-            yield order, process(job, order, Run(cores, partial(watch, order)))
+def run_locally(job: Job, items: Sequence[WorkItem], cores: int, watch: Watcher) -> Finished:
+    """Yield each item as it ends."""
+    if len(items) <= 1:  # a crash can cost no other input
+        for item in items:
+            yield item, process(job, item, Run(cores, partial(watch, item)))
         return
-    lanes = [_Lane(job) for _ in range(min(cores, len(orders)))]
+    large = []
+    for item, failure in _in_workers(job, items, min(cores, len(items)), cores, watch):
+        if failure == TOO_LARGE:
+            large.append(item)
+        else:
+            yield item, failure
+    yield from _in_workers(job, large, 1, cores, watch)
+
+
+def _in_workers(
+    job: Job, items: Sequence[WorkItem], count: int, cores: int, watch: Watcher
+) -> Finished:
+    waiting, workers = deque(items), [_Worker(job) for _ in items[:count]]
+    idle, busy = list(workers), {}
     try:
-        large: list[Order] = []
-        yield from _drain(lanes, orders, cores, watch, large if len(lanes) > 1 else None)
-        for lane in lanes[1:]:
-            lane.stop()
-        yield from _drain(lanes[:1], large, cores, watch, None)
+        while waiting or busy:
+            while waiting and idle:
+                worker, item = idle.pop(), waiting.popleft()
+                busy[worker.submit(item, cores // count, count > 1)] = worker, item
+            done = wait(busy, timeout=0.25, return_when=FIRST_COMPLETED).done
+            for worker, item in busy.values():
+                with suppress(EOFError, OSError):  # a dead worker shows in its future
+                    while worker.pipe.poll():
+                        watch(item, *worker.pipe.recv())
+            for future in done:
+                worker, item = busy.pop(future)
+                idle.append(worker)
+                crashed = isinstance(future.exception(), BrokenExecutor)
+                yield item, CRASHED if crashed else future.result()
     finally:
-        for lane in lanes:
-            lane.stop()
+        for worker in workers:
+            worker.pipe.close()
+        for worker in workers:
+            worker.pool.shutdown()
 
 
-class _Lane:
-    """One worker process. It starts at once, so that all load their libraries side by side."""
+class _Worker:
+    """A pool of one process. A crash breaks a whole pool, and so names the input that caused it."""
 
     def __init__(self, job: Job) -> None:
         self.job = job
@@ -54,87 +80,50 @@ class _Lane:
 
     def start(self) -> None:
         context = multiprocessing.get_context("spawn")
-        self.pipe, far_end = context.Pipe()
-        self.worker = context.Process(target=_serve, args=(far_end,), daemon=True)
+        self.pipe, self._far_end = context.Pipe()
+        self.pool = ProcessPoolExecutor(1, context, _attach, (self._far_end,))
         # The worker inherits this, so Ctrl-C is the parent's alone even during start-up.
         interrupt = signal.signal(signal.SIGINT, signal.SIG_IGN)
         try:
-            self.worker.start()
+            self.pool.submit(_keep, self.job)
         finally:
             signal.signal(signal.SIGINT, interrupt)
-        far_end.close()
-        self.knows_job = False
 
-    def begin(self, order: Order, cores: int, only_small: bool) -> None:
-        self.order = order
-        with suppress(OSError):  # a dead worker shows when its answer is read
-            if not self.knows_job:
-                self.pipe.send(self.job)
-                self.knows_job = True
-            self.pipe.send((order, cores, only_small))
-
-    def stop(self) -> None:
-        self.worker.kill()
-        self.worker.join()
-        self.pipe.close()
+    def submit(self, item: WorkItem, cores: int, only_small: bool) -> Future[Failure | None]:
+        try:
+            return self.pool.submit(_run, item, cores, only_small)
+        except BrokenExecutor:
+            self.start()
+            return self.pool.submit(_run, item, cores, only_small)
 
 
-def _drain(
-    lanes: list[_Lane],
-    orders: Sequence[Order],
-    cores: int,
-    watch: Watcher,
-    large: list[Order] | None,
-) -> Finished:
-    """Work through `orders`. Large slides are set aside in `large`, if that is given."""
-    waiting, idle = deque(orders), list(lanes)
-    busy: dict[Connection, _Lane] = {}
-    while waiting or busy:
-        while waiting and idle:
-            lane = idle.pop()
-            lane.begin(waiting.popleft(), cores // len(lanes), large is not None)
-            busy[lane.pipe] = lane
-        for pipe in cast(list[Connection], wait(list(busy))):
-            lane = busy[pipe]
-            try:
-                message = pipe.recv()
-            except (EOFError, OSError):
-                lane.stop()
-                lane.start()
-                message = Failure("its worker process crashed, or was killed for want of memory")
-            if isinstance(message, tuple):
-                watch(lane.order, *message)
-                continue
-            idle.append(busy.pop(pipe))
-            if message == TOO_LARGE and large is not None:
-                large.append(lane.order)
-            else:
-                yield lane.order, message
+_job: Job  # in a worker: the job and its models, which travel once
+_pipe: Connection  # in a worker: carries progress out, and ends the worker when it closes
 
 
-def _serve(pipe: Connection) -> None:
+def _attach(pipe: Connection) -> None:
+    global _pipe
+    _pipe = pipe
     own_process()
-    threading.Thread(target=_die_with_parent, daemon=True).start()
-    with suppress(EOFError, OSError):
-        job = pipe.recv()
-        while True:
-            order, cores, only_small = pipe.recv()
-            if only_small and _is_large(order):
-                pipe.send(TOO_LARGE)
-            else:
-                pipe.send(process(job, order, Run(cores, lambda *done: pipe.send(done))))
+    threading.Thread(target=_exit_with_run, daemon=True).start()
 
 
-def _is_large(order: Order) -> bool:
+def _keep(job: Job) -> None:
+    global _job
+    _job = job
+
+
+def _run(item: WorkItem, cores: int, only_small: bool) -> Failure | None:
     # A file that does not open is not set aside: processing it reports why.
-    with suppress(Exception), open_slide(order.item.path) as slide:
-        return slide.width * slide.height > SMALL_PIXELS
-    return False
+    if only_small:
+        with suppress(Exception), open_slide(item.input.path) as slide:
+            if slide.width * slide.height > SMALL_PIXELS:
+                return TOO_LARGE
+    return process(_job, item, Run(cores, lambda *done: _pipe.send(done)))
 
 
-def _die_with_parent() -> None:
-    # A killed run has let go of its folder's lock, so its workers must stop writing there.
-    parent = multiprocessing.parent_process()
-    assert parent is not None
-    parent.join()
+def _exit_with_run() -> None:
+    # A stopped or killed run lets go of its folder's lock, so its workers must stop writing there.
+    with suppress(OSError):
+        _pipe.poll(None)
     os._exit(1)

@@ -20,10 +20,10 @@ DISK_ERRORS = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG, errno.EROFS)
 
 
 @dataclass(frozen=True)
-class Order:
+class WorkItem:
     """An input, where its results go, and the settings that they answer."""
 
-    item: Input
+    input: Input
     folder: Path
     settings: Row
     request: str
@@ -36,16 +36,16 @@ class Failure:
     ends_run: bool = False  # every other input would meet it too
 
 
-def process(job: Job, order: Order, run: Run) -> Failure | None:
+def process(job: Job, work: WorkItem, run: Run) -> Failure | None:
     """Run a job on one input. Whatever goes wrong comes back as one line."""
     try:
-        _process(job, order, run)
+        _process(job, work, run)
     except HemalumError as error:
         return Failure(_line(error), wrong_call=isinstance(error, UsageError))
     except MemoryError:
         return Failure("ran out of memory; try fewer --workers")
     except OSError as error:
-        output = order.folder.parent
+        output = work.folder.parent
         # Libraries report a short write without its error number.
         if error.errno in DISK_ERRORS or shutil.disk_usage(output).free < 2**20:
             return Failure(f"cannot write to {output}: {error.strerror or error}", ends_run=True)
@@ -55,10 +55,10 @@ def process(job: Job, order: Order, run: Run) -> Failure | None:
     return None
 
 
-def _process(job: Job, order: Order, run: Run) -> None:
-    item, name = order.item, order.folder.name
-    with open_slide(item.path, mpp=item.mpp) as slide, staging(order.folder) as staged:
-        read = [*slide.files, *order.settings.get("reads", ())]
+def _process(job: Job, work: WorkItem, run: Run) -> None:
+    item, name = work.input, work.folder.name
+    with open_slide(item.path, mpp=item.mpp) as slide, staging(work.folder) as staged:
+        read = [*slide.files, *work.settings.get("reads", ())]
         read += within_files(item.within, item.path) if item.within else []
         # Stamped first, so that a file still being copied is redone next time.
         sources = stamps(read)
@@ -69,15 +69,15 @@ def _process(job: Job, order: Order, run: Run) -> None:
             "name": name,
             "path": printable(item.path),
             **_findings(slide, outcome),
-            "settings": order.settings,
-            "model": order.settings.get("model"),
+            "settings": work.settings,
+            "model": work.settings.get("model"),
             "pictures": [_save(p, staged, n) for n, p in enumerate(outcome.pictures)],
-            "request": order.request,
+            "request": work.request,
             "sources": sources,
         }
         if outcome.pictures:
             _save_thumbnail(outcome.pictures[0], staged)
-        publish(staged, order.folder, record, {Path(path).resolve() for path in read})
+        publish(staged, work.folder, record, {Path(path).resolve() for path in read})
 
 
 def _findings(slide: Slide, outcome: Outcome) -> Record:

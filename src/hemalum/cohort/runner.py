@@ -11,7 +11,7 @@ from hemalum import __version__
 from hemalum.cohort.cluster import connect, run_on_cluster
 from hemalum.cohort.inputs import Input, absolute
 from hemalum.cohort.local import run_locally
-from hemalum.cohort.process import Failure, Order
+from hemalum.cohort.process import Failure, WorkItem
 from hemalum.core.errors import HemalumError, UsageError
 from hemalum.io.ledger import Entry, hold
 from hemalum.io.results import Record, is_current, printable, read_record, stamps, to_json
@@ -62,43 +62,45 @@ def run_cohort(
         claimed = ledger.claim(rows, job.beside)
         entries = {entry.name: entry for entry in claimed}
         settings = job.settings()
-        orders = [_order(settings, *pair, output) for pair in zip(inputs, claimed, strict=True)]
+        pending = [
+            _work_item(settings, *pair, output) for pair in zip(inputs, claimed, strict=True)
+        ]
         ledger.save()
-        orders = [order for order in orders if not is_current(order.folder, order.request)]
-        observer.started(len(inputs), len(inputs) - len(orders))
-        refused = [(order, Failure(order.item.problem)) for order in orders if order.item.problem]
-        orders = [order for order in orders if not order.item.problem]
+        pending = [work for work in pending if not is_current(work.folder, work.request)]
+        observer.started(len(inputs), len(inputs) - len(pending))
+        refused = [(work, Failure(work.input.problem)) for work in pending if work.input.problem]
+        pending = [work for work in pending if not work.input.problem]
 
-        def watch(order: Order, share: float, area: float) -> None:
-            observer.advanced(order.folder.name, share, area)
+        def watch(work: WorkItem, share: float, area: float) -> None:
+            observer.advanced(work.folder.name, share, area)
 
         if client:
             # Dask already runs a task for each of a worker's threads.
-            running = run_on_cluster(client, job, orders, workers or 1)
+            running = run_on_cluster(client, job, pending, workers or 1)
         else:
-            running = run_locally(job, orders, workers or available_cores(), watch)
+            running = run_locally(job, pending, workers or available_cores(), watch)
         failures = []
         with closing(running):
-            for order, failure in (pair for part in (refused, running) for pair in part):
+            for work, failure in (pair for part in (refused, running) for pair in part):
                 if failure and failure.ends_run:
                     raise HemalumError(failure.message)
                 if failure:
-                    entries[order.folder.name].failure = failure.message
+                    entries[work.folder.name].failure = failure.message
                     failures.append(failure)
-                    observer.ended(order.folder.name, failure.message, 0)
+                    observer.ended(work.folder.name, failure.message, 0)
                 else:
-                    figures = (read_record(order.folder) or {}).get("figures", {})
-                    observer.ended(order.folder.name, None, figures.get("analyzed_area_mm2") or 0)
+                    figures = (read_record(work.folder) or {}).get("figures", {})
+                    observer.ended(work.folder.name, None, figures.get("analyzed_area_mm2") or 0)
         ledger.save()
         records = read_results(ledger)
         write_summary(output, records, job.columns)
         yield Cohort(output, job.command, records, list(entries), failures)
 
 
-def _order(job_settings: Record, item: Input, entry: Entry, output: Path) -> Order:
+def _work_item(job_settings: Record, item: Input, entry: Entry, output: Path) -> WorkItem:
     """Note in the ledger what is now asked of an input."""
     settings = {**job_settings, "mpp": item.mpp, "within": item.within and printable(item.within)}
     asked = to_json([__version__, settings, stamps([item.path])])
     entry.request = hashlib.sha256(asked).hexdigest()
     entry.columns, entry.failure = item.columns, None
-    return Order(item, output / entry.name, settings, entry.request)
+    return WorkItem(item, output / entry.name, settings, entry.request)

@@ -1,14 +1,15 @@
 """Tiled, pyramidal OME-TIFF, written as the tiles finish.
 
 The levels are SubIFDs of the one image, as the OME-TIFF specification has them and as Bio-Formats,
-and so QuPath, reads them.
+and so QuPath, reads them. tifffile writes the directories and the XML. The tiles are appended
+here, since it takes them only level by level: a slide would be analyzed twice, or held whole.
 """
 
 import re
+import uuid
 from collections.abc import Iterable
 from pathlib import Path
 from typing import Any, BinaryIO, Literal, NamedTuple, TypeAlias
-from xml.etree.ElementTree import Element, SubElement, tostring
 
 import cv2
 import imagecodecs
@@ -30,7 +31,6 @@ _ENCODINGS: dict[Kind, dict[str, Any]] = {
     "rgb": {"photometric": "ycbcr", "compression": "jpeg", "subsampling": (2, 2)},
     "lossless-rgb": {"photometric": "rgb", "compression": "zlib", "predictor": True},
 }
-_SCHEMA = "http://www.openmicroscopy.org/Schemas/OME/2016-06"
 _NOT_XML = re.compile("[\x00-\x1f\ud800-\udfff\ufffe\uffff]")
 
 
@@ -216,27 +216,11 @@ def _write_directories(
 
 
 def _ome_xml(width: int, height: int, blank: Array, mpp: float | None, name: str) -> bytes:
-    samples = "3" if blank.ndim == 3 else "1"
-    root = Element("OME", xmlns=_SCHEMA, Creator="hemalum")
-    root.set("xmlns:xsi", "http://www.w3.org/2001/XMLSchema-instance")
-    root.set("xsi:schemaLocation", f"{_SCHEMA} {_SCHEMA}/ome.xsd")
-    image = SubElement(root, "Image", ID="Image:0", Name=_NOT_XML.sub("\ufffd", name))
-    pixels = SubElement(
-        image,
-        "Pixels",
-        ID="Pixels:0",
-        DimensionOrder="XYCZT",
-        Type="float" if blank.dtype == np.float32 else blank.dtype.name,
-        SizeX=str(width),
-        SizeY=str(height),
-        SizeC=samples,
-        SizeZ="1",
-        SizeT="1",
-        Interleaved=str(blank.ndim == 3).lower(),
-    )
-    if mpp:  # µm is the schema's default unit
-        pixels.attrib.update(PhysicalSizeX=str(float(mpp)), PhysicalSizeY=str(float(mpp)))
-    SubElement(pixels, "Channel", ID="Channel:0:0", SamplesPerPixel=samples)
-    SubElement(pixels, "TiffData", IFD="0", PlaneCount="1")
+    shape, name = (height, width, *blank.shape[2:]), _NOT_XML.sub("\ufffd", name)
+    size = {"PhysicalSizeX": float(mpp), "PhysicalSizeY": float(mpp)} if mpp else {}
+    # By default the UUID is new each time, and a rerun would not give the same bytes.
+    xml = tifffile.OmeXml(Creator="hemalum", UUID=str(uuid.uuid5(uuid.NAMESPACE_OID, name)))
+    stored = (1, 1, 1, height, width, blank.size // TILE**2)
+    xml.addimage(blank.dtype, shape, stored, axes="YXS"[: blank.ndim], Name=name, **size)
     # TIFF text is ASCII, so other letters become character references.
-    return b'<?xml version="1.0" encoding="UTF-8"?>' + tostring(root, encoding="us-ascii")
+    return xml.tostring(declaration=True).encode("ascii", "xmlcharrefreplace")

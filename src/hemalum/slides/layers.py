@@ -1,12 +1,12 @@
 """What every backend gives the reader: resolution layers that are decoded chunk by chunk."""
 
 import threading
-from collections import OrderedDict
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
+from cachetools import LRUCache, cached
 
 from hemalum.core.arrays import RGB, Box
 from hemalum.core.errors import HemalumError
@@ -88,15 +88,16 @@ class ChunkCache:
     """Assembles regions, keeping recent chunks since neighboring tiles share their margins."""
 
     def __init__(self, base: Layer) -> None:
-        self._budget = _TILE_CACHE_BYTES
+        budget = _TILE_CACHE_BYTES + 3 * base.chunk_width * base.chunk_height
         if base.chunk_width >= base.width:  # strips: each serves a whole row of work tiles
-            rows = _STRIP_CACHE_ROWS + 2 * base.chunk_height
-            self._budget += min(_STRIP_CACHE_BYTES, 3 * rows * base.width)
-        self._chunks: OrderedDict[tuple[Layer, int, int, int], RGB] = OrderedDict()
-        self._bytes = 0
-        self._lock = threading.Lock()
-        # Two threads that want one chunk decode it once.
-        self._decoding = [threading.Lock() for _ in range(251)]
+            rows = _STRIP_CACHE_ROWS + base.chunk_height
+            budget += min(_STRIP_CACHE_BYTES, 3 * rows * base.width)
+        chunks: LRUCache = LRUCache(budget, lambda chunk: 1024 if chunk is None else chunk.nbytes)
+        # With the condition, two threads that want one chunk decode it once.
+        self._chunk = cached(chunks, condition=threading.Condition())(
+            lambda layer, *place: layer.decode(*place)
+        )
+        self.clear = self._chunk.cache_clear
 
     def region(self, layer: Layer, shrink: int, box: Box) -> RGB:
         """A new array of `box`, which lies inside the layer at 1/shrink of its size."""
@@ -111,24 +112,3 @@ class ChunkCache:
                     255 if chunk is None else chunk[part.relative_to(place).slices]
                 )
         return out
-
-    def clear(self) -> None:
-        with self._lock:
-            self._chunks.clear()
-            self._bytes = 0
-
-    def _chunk(self, layer: Layer, column: int, row: int, shrink: int) -> RGB | None:
-        key = (layer, column, row, shrink)
-        with self._decoding[hash(key) % len(self._decoding)]:
-            with self._lock:
-                if key in self._chunks:
-                    self._chunks.move_to_end(key)
-                    return self._chunks[key]
-            chunk = layer.decode(column, row, shrink)
-            if chunk is not None:
-                with self._lock:
-                    self._chunks[key] = chunk
-                    self._bytes += chunk.nbytes
-                    while self._bytes > self._budget and len(self._chunks) > 1:
-                        self._bytes -= self._chunks.popitem(last=False)[1].nbytes
-            return chunk
