@@ -55,6 +55,8 @@ def fit_perceptron(
     balanced
         Whether each class counts the same, however many rows it has.
     """
+    # Not scikit-learn's MLPClassifier, since someone waits for this after each stroke. For the same
+    # steps on scribbles of glas, that took 0.7 s against 0.3 s, after 1.1 s to import it.
     rng = np.random.default_rng(0)
     weights = 1 / np.bincount(labels)[labels] if balanced else np.ones(len(labels))
     batches = rng.choice(len(labels), (steps, _BATCH), p=weights / weights.sum())
