@@ -19,7 +19,7 @@ from playwright.sync_api import Page, expect, sync_playwright
 
 from benchmarks.chromium import ABSENT, drag, find_chromium, launch
 from hemalum.core.arrays import Array, Box
-from hemalum.io.nucleus_files import NucleusColumns, nucleus_writer
+from hemalum.io.nucleus_files import published, write_cells
 from hemalum.io.ome import encode_tile, write_pyramid
 from hemalum.pipeline.detection import Detector
 from hemalum.pipeline.job import Run
@@ -72,11 +72,14 @@ def build(folder: Path) -> int:
     scoring = ["score", str(slide), "--within", str(corner), "-o", str(folder / "results")]
     subprocess.run([*HEMALUM, *scoring], check=True, capture_output=True)
     grades = (nuclei.density[:, 2] > nuclei.density[:, 0]).astype(np.uint8)
-    columns = NucleusColumns(MPP, True, ("negative", "positive"), lambda part: grades[: len(part)])
+    nuclei = nuclei.with_columns(grade=grades)
+    nuclei = nuclei.with_category("class", grades, ("negative", "positive"))
     (table,) = folder.glob("results/*/nuclei.csv")
-    with nucleus_writer(table.parent, columns) as write:
-        for number, box in enumerate(boxes):
-            write(np.arange(len(nuclei)) + number * len(nuclei) + 1, nuclei.moved(box.x, box.y))
+    batches = (
+        nuclei.moved(box.x, box.y).with_columns(id=np.arange(len(nuclei)) + n * len(nuclei) + 1)
+        for n, box in enumerate(boxes)
+    )
+    write_cells(table.parent, (published(cells, MPP, with_dab=True) for cells in batches))
     return side
 
 

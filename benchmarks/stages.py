@@ -20,7 +20,7 @@ from hemalum.color.lookup import count_colors
 from hemalum.color.segmentation import fit_components
 from hemalum.core.arrays import Box, Patch
 from hemalum.io.models import load_model
-from hemalum.io.nucleus_files import NucleusColumns, nucleus_writer
+from hemalum.io.nucleus_files import published, write_cells
 from hemalum.measure.nuclei import measure
 from hemalum.pipeline.survey import find_tissue
 from hemalum.separation.separate import separate
@@ -61,11 +61,13 @@ def nucleus_stages(slide: Slide, folder: Path) -> dict[str, float]:
         lambda: separate(found.probability, found.weight, standard_area=area, rules=found.rules)
     )
     seconds["measure"], nuclei = timed(
-        lambda: measure(labels, rgb, found, tissue.glass, mpp=model.mpp)
+        lambda: measure(labels, rgb, found, tissue.glass, mpp=model.mpp).cells
     )
     placed = nuclei.moved(5000, 5000, downsample)
-    with nucleus_writer(folder, NucleusColumns(MPP, with_dab=False)) as write:
-        seconds["write"] = timed(lambda: write(np.arange(len(placed)), placed))[0]
+    placed = placed.with_columns(id=np.arange(len(placed)))
+    seconds["write"] = timed(lambda: write_cells(folder, [published(placed, MPP, with_dab=False)]))[
+        0
+    ]
     return {name: spent / (FIELDS * FIELD * MPP / 1000) ** 2 for name, spent in seconds.items()}
 
 

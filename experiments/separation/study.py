@@ -90,7 +90,7 @@ def _errors_of(sample: Sample, dictionary: DictionaryModel, bayes: Mapper) -> It
             network if pipeline.source == "network" else dictionary,
         )
         labels = pipeline.labels(found, model.standard_area / WORKING_MPP**2)
-        nuclei = measure(labels, patch.rgb, found, glass, mpp=WORKING_MPP)
+        nuclei = measure(labels, patch.rgb, found, glass, mpp=WORKING_MPP).cells
         nuclei = nuclei.select(nuclei.probability > found.least_probability)
         counts = {"all": point_errors(marks.xy / downsample, nuclei.rasterize(box))}
         if marks.called.any():

@@ -1,5 +1,3 @@
-import dataclasses
-
 import numpy as np
 import pytest
 import shapely
@@ -15,23 +13,22 @@ from tests.maps import GLASS, MODEL, clouds, disks, seeds
 
 def found_in(probability):
     rgb = np.dstack([255 - 200 * probability] * 3).astype(np.uint8)
-    return detect(rgb, NucleusMap(probability, probability), MODEL, GLASS)
+    return detect(rgb, NucleusMap(probability, probability), MODEL, GLASS).cells
 
 
 def test_selected_parts_concatenate_to_the_whole():
     nuclei = found_in(clouds(0, 80))
     first = np.arange(len(nuclei)) < 3
-    parts = [nuclei.select(first), CellTable.empty(), nuclei.select(np.flatnonzero(~first))]
+    parts = [nuclei.select(first), nuclei.select(slice(0)), nuclei.select(np.flatnonzero(~first))]
     whole = CellTable.concatenate(parts)
-    for field in dataclasses.fields(CellTable):
-        np.testing.assert_array_equal(
-            *(getattr(t, field.name) for t in (whole, nuclei)), strict=True
-        )
+    for name, column in nuclei.columns.items():
+        np.testing.assert_array_equal(whole[name], column, strict=True)
+    assert np.array_equal(whole.outlines.values, nuclei.outlines.values)
     assert np.array_equal(nuclei.select(np.array([5, 2])).outline(1), nuclei.outline(2))
 
 
 def test_no_nuclei_draw_nothing():
-    nuclei = CellTable.concatenate([]).moved(3, 4, 2).select(np.zeros(0, bool))
+    nuclei = found_in(np.zeros((9, 9), np.float32)).moved(3, 4, 2).select(np.zeros(0, bool))
     assert len(nuclei) == 0
     assert not nuclei.rasterize(Box(0, 0, 5, 4)).any()
 

@@ -1,4 +1,3 @@
-from dataclasses import replace
 from functools import partial
 from unittest.mock import Mock
 
@@ -15,7 +14,7 @@ from hemalum.learn import nucleus_truth
 from hemalum.learn.cell_truth import CellTruth
 from hemalum.metrics.pixels import dice
 from hemalum.models.regions import context
-from hemalum.pipeline.region_map import View
+from hemalum.pipeline.context import SlideContext
 from hemalum.scenes.stained import draw_he, draw_ihc
 from hemalum.slides.reader import Slide
 from tests.datasets import nest_dataset, nests, scene_dataset, write_geojson, write_image
@@ -135,15 +134,15 @@ def test_strokes_on_a_slide_read_only_their_surroundings(tmp_path, monkeypatch):
 def test_retraining_on_an_open_slide_redoes_only_the_edited_tile(tmp_path, monkeypatch):
     image = write_image(tmp_path / "images" / "a.png", np.tile(nests()[0], (1, 4, 1)))
     strokes = [(shapely.box(110, 110, 140, 130), "Tumor"), (shapely.box(600, 2, 700, 9), "Stroma")]
-    views = {image.resolve(): View(hemalum.open_slide(image, mpp=1))}
+    views = {image.resolve(): SlideContext(hemalum.open_slide(image, mpp=1))}
     write_geojson(tmp_path / "annotations" / "a.geojson", *strokes)
-    hemalum.train("regions", tmp_path, views=views)
+    hemalum.train("regions", tmp_path, contexts=views)
     write_geojson(
         tmp_path / "annotations" / "a.geojson", *strokes, (shapely.box(2, 2, 50, 9), "Stroma")
     )
     fresh = hemalum.train("regions", tmp_path, mpp=1).model
     monkeypatch.setattr(context, "sample_context", drawn := Mock(wraps=context.sample_context))
-    assert model_hash(hemalum.train("regions", tmp_path, views=views).model) == model_hash(fresh)
+    assert model_hash(hemalum.train("regions", tmp_path, contexts=views).model) == model_hash(fresh)
     assert drawn.call_count == 1
 
 
@@ -284,7 +283,7 @@ def test_a_mark_that_names_no_type_gives_way_to_those_that_do(
     path = write_geojson(tmp_path / "a.geojson", *shapes)
     slide = hemalum.open_slide(np.zeros((99, 160, 3), np.uint8), mpp=1)
     truth = CellTruth(Sample("a", tmp_path, "a", annotations=path), slide, {})
-    assert truth.types(replace(CellTable.empty(), x=x, y=y), 1).names.tolist() == types
+    assert truth.types(CellTable.of(x=x, y=y), 1).names.tolist() == types
 
 
 def test_cell_types_need_some_nuclei_of_another_type(tmp_path):
@@ -296,7 +295,9 @@ def test_cell_types_need_some_nuclei_of_another_type(tmp_path):
 
 def test_retraining_cell_types_on_an_open_slide_finds_no_nucleus_twice(tmp_path, monkeypatch):
     image = nest_dataset(tmp_path, 1, "annotations", size=160) / "images" / "0.png"
-    views = {image.resolve(): View(hemalum.open_slide(image, mpp=1))}
-    first = hemalum.train("cell-types", tmp_path, views=views).model
+    views = {image.resolve(): SlideContext(hemalum.open_slide(image, mpp=1))}
+    first = hemalum.train("cell-types", tmp_path, contexts=views).model
     monkeypatch.setattr("hemalum.pipeline.detection.detect", Mock(side_effect=AssertionError))
-    assert model_hash(hemalum.train("cell-types", tmp_path, views=views).model) == model_hash(first)
+    assert model_hash(hemalum.train("cell-types", tmp_path, contexts=views).model) == model_hash(
+        first
+    )

@@ -11,7 +11,7 @@ from tests.maps import GLASS, clouds, disks, seeds
 
 def measured(probability, rgb, classes=None):
     labels = ndimage.label(probability > 0.5)[0]
-    return measure(labels, rgb, NucleusMap(probability, probability, classes), GLASS, mpp=0.5)
+    return measure(labels, rgb, NucleusMap(probability, probability, classes), GLASS, mpp=0.5).cells
 
 
 @given(seeds)

@@ -20,7 +20,7 @@ def in_tiles(rgb, mapper, model, size):
     def see(box):
         window = box.grown(MARGIN).clipped(bounds)
         pixels = rgb[window.slices]
-        found = detect(pixels, mapper(pixels), model, GLASS).moved(window.x, window.y)
+        found = detect(pixels, mapper(pixels), model, GLASS).cells.moved(window.x, window.y)
         return found.select(found.centered_in(box))
 
     with ThreadPoolExecutor(2) as pool:

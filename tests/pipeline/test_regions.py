@@ -6,9 +6,9 @@ import tifffile
 import hemalum
 from hemalum.core.arrays import Box
 from hemalum.core.geometry import rasterize
+from hemalum.core.palette import class_colors
 from hemalum.metrics.pixels import dice
 from hemalum.pipeline import region_map
-from hemalum.pipeline.regions import class_colors
 from tests.commands import ihc
 from tests.datasets import nest_dataset, nests, write_image
 
@@ -71,6 +71,6 @@ def test_a_model_of_another_stain_is_flagged(model):
 
 
 def test_tumor_and_stroma_keep_their_colors_whatever_their_numbers():
-    colors = class_colors({0: "Other", 1: "Fat", 2: "Stroma", 3: "tumour"}, background=0)
+    colors = class_colors(["Other", "Fat", "Stroma", "tumour"], background=0)
     assert (colors[3], colors[2]) == ((230, 159, 0), (0, 158, 115))
-    assert len(set(colors.values())) == 4
+    assert len(set(colors)) == 4

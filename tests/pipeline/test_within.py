@@ -6,8 +6,8 @@ from shapely import box
 import hemalum
 from hemalum.core.arrays import Box
 from hemalum.core.errors import HemalumError
-from hemalum.pipeline.survey import find_tissue
-from hemalum.pipeline.within import resolve_within, within_files
+from hemalum.pipeline.context import SlideContext
+from hemalum.pipeline.within import Scope, within_files
 from hemalum.scenes.stained import draw_ihc
 from hemalum.slides.reader import open_slide
 from tests.datasets import nests, write_geojson, write_image
@@ -18,8 +18,8 @@ LEFT, RIGHT = box(0, 0, 100, 100), box(120, 0, 200, 50)
 @pytest.fixture
 def resolve(tmp_path):
     with open_slide(write_image(tmp_path / "a.png", nests()[0]), mpp=1) as slide:
-        tissue = find_tissue(slide)
-        yield lambda spec, *classes: resolve_within(spec, slide, tissue, classes=classes)
+        context = SlideContext(slide)
+        yield lambda spec, *classes: Scope().given(spec, classes).select(context)
 
 
 def pixels(selection):

@@ -1,5 +1,3 @@
-from dataclasses import replace
-
 import numpy as np
 import pytest
 
@@ -16,9 +14,7 @@ def cells(dab, *, blue=0.4, vector=HEMATOXYLIN, haze=0.0, noise=0.005):
     amount = blue * rng.lognormal(0, 0.25, count)
     density = np.outer(amount, vector) + np.outer(np.add(dab, haze), DAB)
     surround = np.outer(amount / 5, vector) + haze * DAB
-    zeros = np.zeros(count)
-    table = CellTable(*[zeros] * 11, np.zeros((0, 2)), np.zeros(count + 1, int))
-    return replace(table, density=density + rng.normal(0, noise, (count, 3)), surround=surround)
+    return CellTable.of(density=density + rng.normal(0, noise, (count, 3)), surround=surround)
 
 
 @pytest.mark.parametrize("vector", COUNTERSTAINS)
@@ -55,7 +51,7 @@ def test_grades_at_their_cuts():
 
 def test_a_strong_control_does_not_hide_the_weak_tumor_beside_it():
     dab = np.repeat([0, 2.0, 0, 0.25], 300)
-    sample = replace(cells(dab, blue=0.3), x=np.repeat([1, 2], 600))
+    sample = cells(dab, blue=0.3).with_columns(x=np.repeat([1, 2], 600))
     assert (fit_piece_calls(sample, lambda nuclei: nuclei.x)(sample) == (dab > 0)).all()
 
 
@@ -76,14 +72,14 @@ def test_shade_does_not_move_the_call():
     truth = np.arange(600) % 3 == 0
     lit = cells(0.15 * truth, blue=0.2, vector=COUNTERSTAINS[1])
     shade = np.linspace(0, 0.35, 600)[:, None]
-    sample = replace(lit, density=lit.density + shade, surround=lit.surround + shade)
+    sample = lit.with_columns(density=lit.density + shade, surround=lit.surround + shade)
     assert np.array_equal(fit_call(sample)(sample), truth)
 
 
 def test_gray_dust_over_blue_nuclei_is_not_brown():
     clean = cells(np.zeros(500), blue=0.3, vector=COUNTERSTAINS[1])
     dust = (np.arange(500) % 10 == 0)[:, None] * np.linspace(0.4, 1.2, 500)[:, None]
-    sample = replace(clean, density=clean.density + dust)
+    sample = clean.with_columns(density=clean.density + dust)
     assert not fit_call(sample)(sample).any()
 
 

@@ -1,6 +1,7 @@
 import pytest
 from scipy.stats import binomtest
 
+from hemalum.core.marker import MARKERS
 from hemalum.scoring.clinical import Scores
 
 
@@ -31,7 +32,7 @@ def test_allred_intensity_rounds_half_up(grades, intensity):
     ],
 )
 def test_category_at_each_boundary_of_1000(positive, category):
-    assert Scores([1000 - positive, 0, 0, positive]).category == category
+    assert Scores([1000 - positive, 0, 0, positive]).category(MARKERS["er"].categories) == category
 
 
 def test_h_score():
@@ -49,5 +50,11 @@ def test_the_interval_is_wilsons(positive, nuclei):
 
 def test_no_nuclei_have_no_scores():
     scores = Scores([0, 0, 0, 0])
-    found = scores.percent_positive, scores.interval, scores.h_score, scores.allred, scores.category
+    found = (
+        scores.percent_positive,
+        scores.interval,
+        scores.h_score,
+        scores.allred,
+        scores.category(MARKERS["er"].categories),
+    )
     assert found == (None,) * 5

@@ -31,7 +31,7 @@ def to_model(network: UNet, sample: Array) -> NetworkModel:
 
 def calibrated(model: NetworkModel) -> NetworkModel:
     """The model with the thresholds that it ships with."""
-    return replace(model, meaning=_meaning(OUTLINE_LOGIT), least_probability=LEAST_PROBABILITY)
+    return replace(model, levels=_meaning(OUTLINE_LOGIT), least_probability=LEAST_PROBABILITY)
 
 
 def _meaning(outline_logit: float) -> Array:
@@ -50,7 +50,7 @@ def model_labeled(model: NetworkModel, mpp: float, rgb: RGB) -> Iterator[Labeled
             views.append(np.rot90(np.dstack([found.probability, found.weight]), -turns)[::flip])
     probability, weight = cv2.split(np.mean(views, axis=0))
     found = NucleusMap(probability, weight, least_probability=model.least_probability)
-    nuclei = detect(small, found, model, glass).moved(0, 0, MPP / mpp)
+    nuclei = detect(small, found, model, glass).cells.moved(0, 0, MPP / mpp)
     for y in range(0, len(rgb) - FIELD_SIDE + 1, FIELD_SIDE):
         for x in range(0, rgb.shape[1] - FIELD_SIDE + 1, FIELD_SIDE):
             box = Box(x, y, FIELD_SIDE, FIELD_SIDE)

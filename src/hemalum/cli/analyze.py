@@ -1,12 +1,15 @@
 """`hemalum segment`, `nuclei` and `score`."""
 
-from pathlib import Path
-from typing import Annotated
+from dataclasses import replace
+from typing import TYPE_CHECKING, Annotated
 
 from typer import Option
 
-from hemalum.cli import options
-from hemalum.cli.running import model_option, run_job, tissue_array
+from hemalum.cli.running import analysis, model_option
+
+if TYPE_CHECKING:
+    from hemalum.pipeline.job import Job
+    from hemalum.pipeline.within import Scope
 
 NucleusModel = Annotated[
     str, Option("--model", metavar="MODEL", help="network, dictionary, or a trained nuclei model.")
@@ -14,75 +17,32 @@ NucleusModel = Annotated[
 Labels = Annotated[bool, Option("--labels", help="Also write the label image nuclei.tif.")]
 
 
+@analysis
 def segment(
-    inputs: options.Inputs,
-    output: options.Output = Path("hemalum-segment"),
-    mpp: options.Mpp = None,
+    scope: "Scope",
     model: Annotated[
         str, Option("--model", metavar="MODEL", help="A trained components model.")
     ] = "components",
-    within: options.Within = None,
-    classes: options.Classes = None,
-    tma: options.Tma = False,
-    tma_map: options.TmaMap = None,
-    workers: options.Workers = None,
-    scheduler: options.Scheduler = None,
-) -> None:
+) -> "Job":
     """Divide H&E tissue into nuclei, eosinophilic, lumen and blood."""
     from hemalum.pipeline.segment import SegmentJob
 
-    loaded = model_option(model, "components")
-    job = SegmentJob(loaded, model, tuple(classes or ()), tissue_array(tma, tma_map))
-    run_job(
-        job,
-        inputs,
-        output,
-        mpp=mpp,
-        within=within,
-        workers=workers,
-        scheduler=scheduler,
-        tma_map=tma_map,
-    )
+    return SegmentJob(model_option(model, "components"), model, scope)
 
 
-def nuclei(
-    inputs: options.Inputs,
-    output: options.Output = Path("hemalum-nuclei"),
-    mpp: options.Mpp = None,
-    model: NucleusModel = "network",
-    within: options.Within = None,
-    classes: options.Classes = None,
-    labels: Labels = False,
-    tma: options.Tma = False,
-    tma_map: options.TmaMap = None,
-    workers: options.Workers = None,
-    scheduler: options.Scheduler = None,
-) -> None:
+@analysis
+def nuclei(scope: "Scope", model: NucleusModel = "network", labels: Labels = False) -> "Job":
     """Find, separate and measure nuclei in H&E or IHC."""
     from hemalum.pipeline.nuclei import NucleiJob
 
-    loaded = model_option(model, "nuclei")
-    job = NucleiJob(loaded, model, tuple(classes or ()), tissue_array(tma, tma_map), labels)
-    run_job(
-        job,
-        inputs,
-        output,
-        mpp=mpp,
-        within=within,
-        workers=workers,
-        scheduler=scheduler,
-        tma_map=tma_map,
-    )
+    return NucleiJob(model_option(model, "nuclei"), model, scope, labels)
 
 
+@analysis
 def score(
-    inputs: options.Inputs,
-    output: options.Output = Path("hemalum-score"),
+    scope: "Scope",
     marker: Annotated[str, Option("--marker", metavar="NAME", help="ki67, er or pr.")] = "ki67",
-    mpp: options.Mpp = None,
     model: NucleusModel = "network",
-    within: options.Within = None,
-    classes: options.Classes = None,
     positive_cut: Annotated[
         float | None,
         Option(metavar="OD", help="A fixed cut on mean nuclear DAB. Default: from each slide."),
@@ -91,24 +51,10 @@ def score(
         tuple[float, float], Option(metavar="OD OD", help="Mean DAB at which 2+ and 3+ begin.")
     ] = (0.4, 0.6),
     labels: Labels = False,
-    tma: options.Tma = False,
-    tma_map: options.TmaMap = None,
-    workers: options.Workers = None,
-    scheduler: options.Scheduler = None,
-) -> None:
+) -> "Job":
     """Score a nuclear marker (Ki-67, ER or PR) in H-DAB."""
-    from hemalum.pipeline.score import Marker, ScoreJob
+    from hemalum.core.marker import marker_named
+    from hemalum.pipeline.score import ScoreJob
 
-    settings = Marker(marker.lower().replace("-", ""), positive_cut, grade_cuts)
-    loaded, array = model_option(model, "nuclei"), tissue_array(tma, tma_map)
-    job = ScoreJob(loaded, model, tuple(classes or ()), array, labels, settings)
-    run_job(
-        job,
-        inputs,
-        output,
-        mpp=mpp,
-        within=within,
-        workers=workers,
-        scheduler=scheduler,
-        tma_map=tma_map,
-    )
+    chosen = replace(marker_named(marker), positive_cut=positive_cut, grade_cuts=grade_cuts)
+    return ScoreJob(model_option(model, "nuclei"), model, scope, labels, chosen)

@@ -1,11 +1,13 @@
 """Running a job from the command line: its progress, its report and its exit status."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from inspect import Signature, signature
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import typer
 
+from hemalum.cli import options
 from hemalum.cli.terminal import complain, say
 from hemalum.core.errors import HemalumError, UsageError
 
@@ -36,6 +38,36 @@ def tissue_array(tma: bool, tma_map: Path | None) -> "TissueArray | None":
         return TissueArray(read_tma_map(tma_map) if tma_map else None)
     except HemalumError as error:
         raise UsageError(str(error)) from error
+
+
+def analysis(job_of: Callable[..., "Job"]) -> Callable[..., None]:
+    """Make a command of `job_of(scope, **own_options)`, with the options that analyses share."""
+
+    def command(
+        inputs: options.Inputs,
+        output: options.Output = Path(f"hemalum-{job_of.__name__}"),
+        mpp: options.Mpp = None,
+        within: options.Within = None,
+        classes: options.Classes = None,
+        tma: options.Tma = False,
+        tma_map: options.TmaMap = None,
+        workers: options.Workers = None,
+        scheduler: options.Scheduler = None,
+        **own: Any,
+    ) -> None:
+        from hemalum.pipeline.within import Scope
+
+        job = job_of(Scope(classes=tuple(classes or ()), tma=tissue_array(tma, tma_map)), **own)
+        places: dict[str, Any] = {"within": within, "tma_map": tma_map}
+        run_job(job, inputs, output, mpp=mpp, workers=workers, scheduler=scheduler, **places)
+
+    *shared, _ = signature(command).parameters.values()
+    _, *own = signature(job_of).parameters.values()
+    listed = [each.replace(kind=each.KEYWORD_ONLY) for each in (*shared[:2], *own, *shared[2:])]
+    command.__signature__ = Signature(listed)  # type: ignore[attr-defined]
+    command.__annotations__ = {each.name: each.annotation for each in listed}
+    command.__name__, command.__doc__ = job_of.__name__, job_of.__doc__
+    return command
 
 
 def run_job(

@@ -48,7 +48,8 @@ def _in_workers(
     job: Job, items: Sequence[WorkItem], count: int, cores: int, watch: Watcher
 ) -> Finished:
     waiting, workers = deque(items), [_Worker(job) for _ in items[:count]]
-    idle, busy = list(workers), {}
+    idle = list(workers)
+    busy: dict[Future, tuple[_Worker, WorkItem]] = {}
     try:
         while waiting or busy:
             while waiting and idle:

@@ -9,6 +9,8 @@ import shapely
 from shapely import Geometry
 
 from hemalum.core.arrays import Array, Box, Mask
+from hemalum.core.ragged import Ragged
+from hemalum.core.raster import fill, spans_inside
 
 # Checking and drawing an area takes time that grows with its holes times its vertices.
 MAX_OUTLINE = 20_000
@@ -35,28 +37,12 @@ def bounding_box(geometry: Geometry, downsample: float = 1.0) -> Box:
 
 
 def rasterize(area: Geometry, box: Box, downsample: float = 1.0) -> Mask:
-    """The pixels of `box` whose centers lie in a valid area, the same in whichever box.
-
-    OpenCV's fill takes every pixel that the outline touches, which swells a nucleus by a tenth.
-    """
+    """The pixels of `box` whose centers lie in a valid area."""
     rings = shapely.get_rings(shapely.get_parts(area))
-    xy, ring = shapely.get_coordinates(rings, return_index=True)
-    xy = xy / downsample - 0.5
-    joined = ring[1:] == ring[:-1]
-    (x0, y0), (x1, y1) = xy[:-1][joined].T, xy[1:][joined].T
-    first, stop = (
-        np.ceil(y).clip(box.y, box.bottom).astype(np.intp)
-        for y in (np.minimum(y0, y1), np.maximum(y0, y1))
-    )
-    counts = stop - first
-    edge = np.repeat(np.arange(len(counts)), counts)
-    rows = np.arange(len(edge)) - np.repeat(counts.cumsum() - counts - first, counts)
-    crossing = x0[edge] + (rows - y0[edge]) * (x1 - x0)[edge] / (y1 - y0)[edge]
-    columns = np.ceil(crossing).clip(box.x, box.right).astype(np.intp)
-    # Each crossing flips inside and outside, so sorted crossings bound alternating runs.
-    flips = np.sort((rows - box.y) * box.width + columns - box.x)
-    runs = np.diff(flips, prepend=0, append=box.width * box.height)
-    return np.repeat(np.arange(len(runs)) % 2 == 1, runs).reshape(box.height, box.width)
+    rings = rings[~shapely.is_empty(rings)]
+    points = Ragged.of(shapely.get_coordinates(rings) / downsample, shapely.get_num_points(rings))
+    spans = spans_inside(points, box, np.zeros(len(rings), np.int64))
+    return fill(spans, (box.height, box.width), np.ones(len(spans.lengths), bool))
 
 
 def paint(

@@ -1,7 +1,8 @@
 """The model file: a ZIP of `model.json` and NumPy arrays. Loading it runs no code.
 
 A model is a flat, frozen dataclass whose fields are arrays or JSON values, and whose
-`__post_init__` raises `ValueError` for values that it cannot work with.
+`__post_init__` raises `ValueError` for values that it cannot work with. A field whose name ends in
+`graph` holds an ONNX graph.
 """
 
 import dataclasses
@@ -21,8 +22,9 @@ import orjson
 from hemalum.core.arrays import Array
 from hemalum.core.errors import HemalumError
 from hemalum.io.files import write_bytes
+from hemalum.models.onnx import screen
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 MAX_BYTES = 256 * 2**20  # packed or unpacked
 SHIPPED = Path(__file__).parents[1] / "shipped"
 
@@ -113,6 +115,12 @@ def _unpack(path: Path, kinds: tuple[str, ...]) -> Any:
         raise HemalumError(f"a {header['kind']} model, but a {' or '.join(kinds)} model is needed")
     values = {name: _frozen(value) for name, value in header["fields"].items()}
     arrays = {name.removesuffix(".npy"): _array(data) for name, data in files.items()}
+    if header["format"] == 1 and "meaning" in arrays:
+        arrays["levels"] = arrays.pop("meaning")
+    # Parsing needs a library that is slow to load, so the package's own graphs are taken on trust.
+    for name, array in arrays.items() if path.parent != SHIPPED else ():
+        if name.endswith("graph"):
+            screen(array.tobytes())
     return pkgutil.resolve_name(LEARNERS[key])(**values, **arrays)
 
 

@@ -1,104 +1,83 @@
-"""`nuclei.csv` and `nuclei.geojson`, written batch by batch."""
+"""`nuclei.csv` and `nuclei.geojson`."""
 
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
-from dataclasses import dataclass
+from collections.abc import Iterable
+from dataclasses import replace
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
-from hemalum.core.arrays import Array
-from hemalum.core.cells import CellTable
+from hemalum.core.cells import IN_PIXELS, CellTable
+from hemalum.core.errors import UsageError
+from hemalum.core.palette import class_colors
 from hemalum.io.files import atomic
 from hemalum.io.numbers import Words, csv_rows
 from hemalum.io.qupath import PathClass, detection_features, geojson_writer
 from hemalum.io.tables import csv_cell
 from hemalum.stains.vectors import DAB, EOSIN, HEMATOXYLIN, separate_stains
 
-# Colors that stand out on both blue and brown, and from each other for color-blind readers.
-UNCLASSED = (0, 255, 140)
-GRADES = (
-    PathClass("Negative", (0, 114, 255)),
-    PathClass("Positive", (255, 60, 0)),
-)
-OTHER_COLORS = ((230, 159, 0), (0, 158, 115), (204, 121, 167), (86, 180, 233), (240, 228, 66))
+# Columns that reach the files in another form, or not at all.
+RAW = {"id", "x", "y", *IN_PIXELS, "density", "surround", "texture", "probability", "class_index"}
+_TWO_DECIMALS = ("_px", "_um", "_um2")
 
 
-@dataclass(frozen=True)
-class NucleusColumns:
-    """What is said of each nucleus. With no `mpp`, the columns in µm are empty."""
-
-    mpp: float | None
-    with_dab: bool
-    classes: Sequence[str] = ()  # as `class` spells them
-    grade: Callable[[CellTable], Array] | None = None  # 0 is negative, 1 to 3 positive
-
-    def measures(self, ids: Array, nuclei: CellTable) -> dict[str, Array]:
-        mpp = self.mpp or np.nan
-        name, vector = ("dab", DAB) if self.with_dab else ("eosin", EOSIN)
-        inside = separate_stains(nuclei.density, HEMATOXYLIN, vector)
-        flatness = (nuclei.minor_axis / nuclei.major_axis) ** 2
-        return {
-            "id": ids,
-            "x": nuclei.x,
-            "y": nuclei.y,
-            "area_px": nuclei.area,
-            "area_um2": nuclei.area * mpp**2,
-            "perimeter_um": nuclei.perimeter * mpp,
-            "major_axis_um": nuclei.major_axis * mpp,
-            "minor_axis_um": nuclei.minor_axis * mpp,
-            "circularity": 4 * np.pi * nuclei.area / nuclei.perimeter**2,
-            "eccentricity": np.sqrt((1 - flatness).clip(0)),
-            "hematoxylin_od": inside[:, 0],
-            f"{name}_od": inside[:, 1],
-            f"surround_{name}_od": separate_stains(nuclei.surround, HEMATOXYLIN, vector)[:, 1],
-            "texture_od": nuclei.texture,
-        } | ({"grade": self.grade(nuclei)} if self.grade else {})
-
-    def class_index(self, nuclei: CellTable) -> Array:
-        """Each nucleus's place in `classes`, or -1 where there are none."""
-        if self.grade:
-            return (self.grade(nuclei) > 0).astype(np.int64)
-        return nuclei.class_index.astype(np.int64) - (not self.classes)
-
-    def path_classes(self) -> list[PathClass]:
-        known = {each.name.lower(): each for each in GRADES}
-        return [
-            known.get(name.lower(), PathClass(name, OTHER_COLORS[index % len(OTHER_COLORS)]))
-            for index, name in enumerate(self.classes)
-        ]
-
-    def table(self, ids: Array, nuclei: CellTable) -> dict[str, Any]:
-        """The columns of `nuclei.csv`."""
-        table = self.measures(ids, nuclei)
-        if self.classes:
-            table["class"] = np.array(self.classes)[self.class_index(nuclei)]
-        return table
+def published(cells: CellTable, mpp: float | None, *, with_dab: bool) -> CellTable:
+    """Cells with the columns of `nuclei.csv`. With no `mpp`, those in µm are empty."""
+    mpp = mpp or np.nan
+    name, vector = ("dab", DAB) if with_dab else ("eosin", EOSIN)
+    inside = separate_stains(cells.density, HEMATOXYLIN, vector)
+    flatness = (cells.minor_axis / cells.major_axis) ** 2
+    columns = {
+        "id": cells.id,
+        "x": cells.x,
+        "y": cells.y,
+        "area_px": cells.area,
+        "area_um2": cells.area * mpp**2,
+        "perimeter_um": cells.perimeter * mpp,
+        "major_axis_um": cells.major_axis * mpp,
+        "minor_axis_um": cells.minor_axis * mpp,
+        "circularity": 4 * np.pi * cells.area / cells.perimeter**2,
+        "eccentricity": np.sqrt((1 - flatness).clip(0)),
+        "hematoxylin_od": inside[:, 0],
+        f"{name}_od": inside[:, 1],
+        f"surround_{name}_od": separate_stains(cells.surround, HEMATOXYLIN, vector)[:, 1],
+        "texture_od": cells.texture,
+    }
+    rest = {k: v for k, v in cells.columns.items() if k not in RAW and not k.startswith("_")}
+    if taken := rest.keys() & columns.keys():
+        raise UsageError(f"there is already a column {min(taken)}; rename that measure")
+    return replace(cells, columns=columns | rest)
 
 
-@contextmanager
-def nucleus_writer(
-    folder: Path, columns: NucleusColumns
-) -> Iterator[Callable[[Array, CellTable], None]]:
-    """Yield a function that appends nuclei, with their ids, to both files."""
-    names = list(columns.table(np.zeros(0, np.int64), CellTable.empty()))
-    decimals = [4 if name.endswith(("_od", "ity")) else 2 for name in names]
-    words, path_classes = [csv_cell(name) for name in columns.classes], columns.path_classes()
+def path_classes(names: Iterable[str]) -> list[PathClass]:
+    """Classes as QuPath spells and shows them."""
+    names = [n.title() if n.lower() in ("negative", "positive") else n for n in names]
+    return [PathClass(*pair) for pair in zip(names, class_colors(names), strict=True)]
+
+
+def write_cells(folder: Path, batches: Iterable[CellTable]) -> None:
+    """Write both files from one or more `published` batches."""
     with (
         geojson_writer(folder / "nuclei.geojson") as write_features,
         atomic(folder / "nuclei.csv") as partial,
         partial.open("wb") as table,
     ):
-        table.write(",".join(names).encode() + b"\n")
+        for cells in batches:
+            if not table.tell():
+                table.write(",".join(map(csv_cell, cells.columns)).encode() + b"\n")
+            table.write(_rows(cells))
+            write_features(_features(cells))
 
-        def write(ids: Array, nuclei: CellTable) -> None:
-            measures, index = columns.measures(ids, nuclei), columns.class_index(nuclei)
-            classes = [Words(words, index)] if words else []
-            table.write(csv_rows([*measures.values(), *classes], decimals))
-            del measures["x"], measures["y"]  # QuPath shows its own
-            write_features(
-                detection_features(nuclei.vertices, nuclei.offsets, path_classes, index, measures)
-            )
 
-        yield write
+def _rows(cells: CellTable) -> bytes:
+    words = {name: list(map(csv_cell, names)) for name, names in cells.categories.items()}
+    columns = [Words(words[k], v) if k in words else v for k, v in cells.columns.items()]
+    coarse = [name in ("x", "y") or name.endswith(_TWO_DECIMALS) for name in cells.columns]
+    return csv_rows(columns, [2 if each else 4 for each in coarse])
+
+
+def _features(cells: CellTable) -> bytes:
+    classes = path_classes(cells.categories.get("class", ()))
+    index = cells["class"] if classes else np.full(len(cells), -1)
+    left_out = {"x", "y", *cells.categories}  # QuPath shows its own centroid
+    measures = {name: column for name, column in cells.columns.items() if name not in left_out}
+    return detection_features(*cells.outlines, classes, index, measures)

@@ -1,6 +1,6 @@
-"""A slide's nuclei, kept on disk once they are many, and found again by place."""
+"""A slide's cells, kept on disk once they are many, and found again by place."""
 
-import dataclasses
+import pickle
 import threading
 import weakref
 from collections.abc import Iterator
@@ -16,52 +16,44 @@ IN_MEMORY_BYTES = 32 * 2**20
 
 
 class NucleusStore:
-    """Batches of nuclei, numbered from 1 in the order they were added. Reading is thread-safe."""
+    """One or more batches of cells, with an `id` from 1 in order. Reading is thread-safe."""
 
     def __init__(self, folder: Path | None = None) -> None:
         place = str(folder) if folder else None
         self._file = SpooledTemporaryFile(IN_MEMORY_BYTES, dir=place)  # noqa: SIM115
         weakref.finalize(self, self._file.close)
         self._lock = threading.Lock()
-        self._batches: list[tuple[int, int]] = []  # each one's place in the file, and first id
-        self._extents: list[Array] = []
+        self._places: list[int] = []
+        self._extents: list[list[float]] = []
         self.count = 0
 
-    def add(self, nuclei: CellTable) -> Array:
-        """Keep a batch, and return its ids."""
-        ids = np.arange(len(nuclei)) + self.count + 1
-        if len(nuclei):
-            self._batches.append((self._file.seek(0, 2), self.count + 1))
-            x, y = nuclei.vertices.T
-            self._extents.append(np.array([x.min(), y.min(), x.max(), y.max()]))
-            for field in dataclasses.fields(CellTable):
-                np.save(self._file, getattr(nuclei, field.name))
-            self.count += len(nuclei)
-        return ids
+    def add(self, cells: CellTable) -> None:
+        x, y = cells.outlines.values.T
+        self._extents.append([x.min(), y.min(), x.max(), y.max()] if len(x) else [np.nan] * 4)
+        self._places.append(self._file.seek(0, 2))
+        # The file has no name, so nothing but this process can put a pickle in it.
+        pickle.dump(cells.with_columns(id=np.arange(len(cells)) + self.count + 1), self._file)
+        self.count += len(cells)
 
-    def __iter__(self) -> Iterator[tuple[Array, CellTable]]:
-        return map(self._read, self._batches)
+    def __len__(self) -> int:
+        return len(self._places)
 
-    def touching(self, box: Box) -> tuple[Array, CellTable]:
-        """The ids and rows of the nuclei that may reach into a box."""
-        left, top, right, bottom = np.reshape(self._extents, (-1, 4)).T
+    def __getitem__(self, batch: int) -> CellTable:
+        with self._lock:
+            self._file.seek(self._places[batch])
+            return pickle.load(self._file)
+
+    def __iter__(self) -> Iterator[CellTable]:
+        return map(self.__getitem__, range(len(self)))
+
+    def touching(self, box: Box) -> CellTable:
+        """The cells that may reach into a box."""
+        left, top, right, bottom = np.array(self._extents).T
         near = (left < box.right) & (right >= box.x) & (top < box.bottom) & (bottom >= box.y)
-        all_ids, tables = [np.zeros(0, np.int64)], []
-        for ids, nuclei in (self._read(self._batches[index]) for index in np.flatnonzero(near)):
-            reach = nuclei.perimeter / 2 + 1
-            rows = (nuclei.x + reach > box.x) & (nuclei.x - reach < box.right)
-            rows &= (nuclei.y + reach > box.y) & (nuclei.y - reach < box.bottom)
-            all_ids.append(ids[rows])
-            tables.append(nuclei.select(rows))
-        return np.concatenate(all_ids), CellTable.concatenate(tables)
+        batches = (self[index] for index in np.flatnonzero(near).tolist() or [0])
+        return CellTable.concatenate([cells.select(cells.near(box)) for cells in batches])
 
     def labels(self, box: Box) -> Array:
         """Each pixel's nucleus id, or 0."""
-        ids, nuclei = self.touching(box)
-        return nuclei.rasterize(box, ids)
-
-    def _read(self, batch: tuple[int, int]) -> tuple[Array, CellTable]:
-        with self._lock:
-            self._file.seek(batch[0])
-            nuclei = CellTable(*(np.load(self._file) for _ in dataclasses.fields(CellTable)))
-        return np.arange(len(nuclei)) + batch[1], nuclei
+        cells = self.touching(box)
+        return cells.rasterize(box, cells.id)

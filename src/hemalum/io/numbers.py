@@ -1,4 +1,8 @@
-"""Numbers as decimal text, compiled: a slide's nuclei are a hundred million of them."""
+"""Numbers as decimal text, compiled: a slide's nuclei are a hundred million of them.
+
+Most are corners in the GeoJSON. There orjson, a feature at a time, is several times slower and
+holds the interpreter lock, so workers would wait on it. The CSV shares the same kernel.
+"""
 
 from collections.abc import Sequence
 from typing import Any, NamedTuple

@@ -17,11 +17,11 @@ from hemalum.io.annotations.read import class_key
 from hemalum.io.annotations.shapes import UNCLASSIFIED
 from hemalum.io.datasets import Dataset, Sample
 from hemalum.io.masks import open_mask
-from hemalum.pipeline.region_map import View
+from hemalum.pipeline.context import SlideContext
+from hemalum.pipeline.regions import OTHER
 from hemalum.pipeline.tiles import grid
 from hemalum.slides.reader import Slide
 
-OTHER = "Other"
 NUMBERING = (
     f"in a mask, {UNLABELED} is unlabeled; if white is a class, name it in a classes.csv with the "
     f"two lines id,name and {UNLABELED},Tumor"
@@ -123,8 +123,8 @@ def with_class_truth(dataset: Dataset) -> Dataset:
 class ClassTruth:
     """One image's class numbers, with 255 where there is none. A mask goes before annotations."""
 
-    def __init__(self, sample: Sample, view: View, legend: Legend) -> None:
-        self.view, slide = view, view.slide
+    def __init__(self, sample: Sample, context: SlideContext, legend: Legend) -> None:
+        self.context, slide = context, context.slide
         self.mask = ClassMask(sample.mask, slide, legend.table) if sample.mask else None
         self._places = self.mask.places if self.mask else {}
         path = None if sample.mask else sample.annotations or sample.points
@@ -163,7 +163,7 @@ class ClassTruth:
 
     def share_on_ink(self) -> float:
         """How much of what was labeled lies on colors that the survey took for ink."""
-        tissue = self.view.tissue
+        tissue = self.context.tissue
         if not tissue.ink.any():
             return 0
         labels = self.read(Box(0, 0, *tissue.ink.shape[::-1]), tissue.downsample)
@@ -172,18 +172,18 @@ class ClassTruth:
 
     def tiles(self, size: int, downsample: float = 1.0) -> dict[int, list[Box]]:
         """For each class, the squares of a grid that may hold some of it, in raster order."""
-        boxes = grid(self.view.slide.bounds(downsample), size)
+        boxes = grid(self.context.slide.bounds(downsample), size)
         found = {}
         for number in self.numbers:
             shapes = [footprint(chunk).buffer(-0.1) for chunk in self._places.get(number, ())]
             shapes += list(self._tree.geometries[self._numbers == number])
             found[number] = boxes_meeting(boxes, shapes, downsample)
         # What is not tumor on a slide is mostly glass, which no model is asked about.
-        for number in self.numbers if self.view.slide.is_slide else ():
+        for number in self.numbers if self.context.slide.is_slide else ():
             listed = boxes if number == self._outside else found[number]
-            on_tissue = [box for box in listed if self.view.tissue.touches(box, downsample)]
+            on_tissue = [box for box in listed if self.context.tissue.touches(box, downsample)]
             found[number] = on_tissue or found[number]
-        if self._outside is not None and not (self.view.slide.is_slide and found[self._outside]):
+        if self._outside is not None and not (self.context.slide.is_slide and found[self._outside]):
             found[self._outside] = boxes
         return found
 

@@ -19,8 +19,8 @@ from hemalum.learn.evaluate_pixels import judge_pixels
 from hemalum.learn.samples import map_samples, require_kind, viewing
 from hemalum.learn.verdict import Verdict
 from hemalum.pipeline import nuclei, segment
+from hemalum.pipeline.context import SlideContext
 from hemalum.pipeline.job import Picture, Progress, Row, Run
-from hemalum.pipeline.region_map import View
 from hemalum.pipeline.within import counted_types
 
 if TYPE_CHECKING:
@@ -175,8 +175,8 @@ def evaluate_dataset(
 
     def attempt(sample: Sample, run: Run) -> Verdict | HemalumError:
         try:
-            with viewing(sample) as view:
-                return judge(sample, view, run)
+            with viewing(sample) as context:
+                return judge(sample, context, run)
         except HemalumError as error:
             return error
 
@@ -209,7 +209,7 @@ def merit(row: Row) -> float:
 
 def _judge(
     kind: str, dataset: Dataset, model: Any, classes: Sequence[str]
-) -> Callable[[Sample, View, Run], Verdict]:
+) -> Callable[[Sample, SlideContext, Run], Verdict]:
     if kind == "nuclei":
         return partial(judge_nuclei, model=model)
     if kind != "cell-types":

@@ -21,18 +21,18 @@ from hemalum.metrics.pixels import accuracy, class_dice, confusion, ratio
 from hemalum.metrics.points import MATCH_RADIUS, count_errors, match_points
 from hemalum.models.cell_types.neighbors import CellTypeModel
 from hemalum.models.nuclei.model import NucleusModel
+from hemalum.pipeline.context import SlideContext
 from hemalum.pipeline.detection import Detector
 from hemalum.pipeline.job import Picture, Row, Run
-from hemalum.pipeline.region_map import View
-from hemalum.pipeline.score import Marker, positive_call
+from hemalum.pipeline.score import positive_call
 from hemalum.pipeline.tiles import grid
 
 
-def judge_nuclei(sample: Sample, view: View, run: Run, model: NucleusModel) -> Verdict:
-    truth = NucleusTruth(sample, view.slide)
-    detector = Finder(view.slide, model, Run(run.workers))
+def judge_nuclei(sample: Sample, context: SlideContext, run: Run, model: NucleusModel) -> Verdict:
+    truth = NucleusTruth(sample, context.slide)
+    detector = Finder(context.slide, model, Run(run.workers))
     if truth.background and not (truth.plane or truth.points):
-        return _judge_strokes(truth, detector.around(truth.stroked, run), view.slide.bounds())
+        return _judge_strokes(truth, detector.around(truth.stroked, run), context.slide.bounds())
     nuclei = detector.around(truth.extent, run)
     figures: Row = {}
     if truth.has_objects:
@@ -50,14 +50,14 @@ def judge_nuclei(sample: Sample, view: View, run: Run, model: NucleusModel) -> V
     verdict = _judge_marks(sample, detector, truth.marks if marked else None, nuclei)
     verdict.figures = figures | verdict.figures
     if marked:
-        verdict.figures |= _error_kinds(truth, nuclei, view.slide.bounds())
+        verdict.figures |= _error_kinds(truth, nuclei, context.slide.bounds())
     verdict.notes += truth.notes
     return verdict
 
 
 def judge_cell_types(
     sample: Sample,
-    view: View,
+    context: SlideContext,
     run: Run,
     model: CellTypeModel,
     finder: NucleusModel,
@@ -65,8 +65,8 @@ def judge_cell_types(
     mask_classes: dict[int, str],
 ) -> Verdict:
     """`counted` are the types that `--within` this model would count."""
-    truth = CellTruth(sample, view.slide, mask_classes)
-    detector = Finder(view.slide, finder, Run(run.workers))
+    truth = CellTruth(sample, context.slide, mask_classes)
+    detector = Finder(context.slide, finder, Run(run.workers))
     nuclei = detector.around(truth.extent, run)
     found = np.array(model.classes, object)[model.classify(nuclei, detector.mpp, detector.standard)]
     names, seen = truth.types(nuclei, detector.mpp)
@@ -118,14 +118,14 @@ def _judge_marks(
                 f"Marks of the class {name!r} are left out of the true percent positive."
                 for name in sorted(set(marks.classes[~marks.called]))
             ]
-        verdict.pictures = [point_picture(detector.survey.slide, marks.xy, nuclei, (true, found))]
+        verdict.pictures = [point_picture(detector.context.slide, marks.xy, nuclei, (true, found))]
     else:
-        picture = point_picture(detector.survey.slide, np.zeros((0, 2)), nuclei, (true, found))
+        picture = point_picture(detector.context.slide, np.zeros((0, 2)), nuclei, (true, found))
         verdict.pictures = [Picture(picture.rgb, "Found nuclei")]
     figures["found_nuclei"] = len(nuclei)
     if true_percent is None:
         return verdict
-    positive = positive_call(detector, Marker())(nuclei)
+    positive = positive_call(detector)(nuclei)
     figures["true_percent"], figures["percent_positive"] = true_percent, _percent(positive)
     figures["percent_error"] = abs(_percent(positive) - true_percent)
     if marks is not None and marks.called.any():
@@ -156,8 +156,9 @@ def _error_kinds(truth: NucleusTruth, nuclei: CellTable, bounds: Box) -> Row:
         here = (x >= box.x) & (x < box.right) & (y >= box.y) & (y < box.bottom)
         if here.any():
             hits[here] = nuclei.rasterize(box)[y[here] - box.y, x[here] - box.x]
-    on_edge = ((nuclei.vertices < 1) | (nuclei.vertices > np.array(bounds[2:]) - 1)).any(axis=1)
-    cut = np.searchsorted(nuclei.offsets, np.flatnonzero(on_edge), "right")
+    points, offsets = nuclei.outlines
+    on_edge = ((points < 1) | (points > np.array(bounds[2:]) - 1)).any(axis=1)
+    cut = np.searchsorted(offsets, np.flatnonzero(on_edge), "right")
     errors = count_errors(hits, np.setdiff1d(np.arange(1, len(nuclei) + 1), cut))
     kinds = ("missing_object", "missing_annotation", "multiple_annotations")
     return {name: getattr(errors, name) for name in kinds} | {"error_rate": errors.rate}

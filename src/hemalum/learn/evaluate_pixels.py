@@ -12,6 +12,7 @@ from hemalum.color.segmentation import ComponentModel, fit_components
 from hemalum.core.arrays import Array, Box
 from hemalum.core.errors import HemalumError
 from hemalum.core.geometry import footprint
+from hemalum.core.palette import class_colors
 from hemalum.core.planes import UNLABELED
 from hemalum.io.annotations.read import class_key
 from hemalum.io.datasets import Sample
@@ -20,9 +21,9 @@ from hemalum.learn.class_truth import ClassTruth, Legend
 from hemalum.learn.verdict import SIDE, Verdict, tinted
 from hemalum.metrics.pixels import accuracy, class_dice, confusion
 from hemalum.models.regions.model import RegionModel
+from hemalum.pipeline.context import SlideContext
 from hemalum.pipeline.job import Picture, Run
-from hemalum.pipeline.region_map import View, map_regions, region_checks
-from hemalum.pipeline.regions import class_colors
+from hemalum.pipeline.region_map import map_regions, region_checks
 from hemalum.pipeline.tiles import sample_patches
 from hemalum.pipeline.within import DEFAULT_CLASS
 
@@ -41,23 +42,27 @@ class _Pairing(NamedTuple):
 
 
 def judge_pixels(
-    sample: Sample, view: View, run: Run, model: RegionModel | ComponentModel, legend: Legend
+    sample: Sample,
+    context: SlideContext,
+    run: Run,
+    model: RegionModel | ComponentModel,
+    legend: Legend,
 ) -> Verdict:
     any_stain = model.any_stain if isinstance(model, RegionModel) else not model.he_only
-    view = view.any_stain if any_stain else view
-    truth, slide = ClassTruth(sample, view, legend), view.slide
+    context = context.any_stain if any_stain else context
+    truth, slide = ClassTruth(sample, context, legend), context.slide
     if not truth.numbers:
         raise HemalumError(f"{sample.labels[0]}: no pixel is labeled")
     pairing = _pair(model, truth.numbers, legend, sample)
     is_regions = isinstance(model, RegionModel)
     step = 4 if is_regions and slide.width * slide.height > MAX_EXACT_PIXELS else 1
     boxes = sorted({box for tiles in truth.tiles(TILE, step).values() for box in tiles})
-    predict = _predictor(view, model, run, [footprint(box, step) for box in boxes])
+    predict = _predictor(context, model, run, [footprint(box, step) for box in boxes])
 
     def count(box: Box) -> Array:
         true, found = pairing.true[truth.read(box, step)], pairing.found[predict(box, step)]
         if is_regions and not truth.mask:  # an outline around a biopsy does not mean its glass
-            true[~view.tissue.mask_in(box, step)] = UNLABELED
+            true[~context.tissue.mask_in(box, step)] = UNLABELED
         return confusion(true, found, len(pairing.names))
 
     counts = np.sum(list(run.map(count, boxes)), axis=0)
@@ -68,27 +73,34 @@ def judge_pixels(
     return Verdict(
         figures | {f"dice_{name}": value for name, value in dice.items()},
         _pictures(
-            view, truth, predict, pairing, shapely.total_bounds([footprint(b, step) for b in boxes])
+            context,
+            truth,
+            predict,
+            pairing,
+            shapely.total_bounds([footprint(b, step) for b in boxes]),
         ),
         Counter({(found_names[i], found_names[j]): int(n) for (i, j), n in np.ndenumerate(counts)}),
-        region_checks(model, view) if isinstance(model, RegionModel) else [],
+        region_checks(model, context) if isinstance(model, RegionModel) else [],
         set(truth.mask.places if truth.mask else ()),
     )
 
 
 def _predictor(
-    view: View, model: RegionModel | ComponentModel, run: Run, labeled: list[shapely.Geometry]
+    context: SlideContext,
+    model: RegionModel | ComponentModel,
+    run: Run,
+    labeled: list[shapely.Geometry],
 ) -> Callable[[Box, float], Array]:
-    tissue = view.tissue
+    tissue = context.tissue
     if isinstance(model, ComponentModel):
-        fit = fit_components(model, sample_patches(view.slide, tissue), tissue.glass)
-        return lambda box, step: fit.paint(view.slide.read(box, step))
+        fit = fit_components(model, sample_patches(context.slide, tissue), tissue.glass)
+        return lambda box, step: fit.paint(context.slide.read(box, step))
     tree = shapely.STRtree(labeled)
 
     def wanted(box: Box, downsample: float) -> bool:
         return len(tree.query(footprint(box, downsample))) > 0 and tissue.touches(box, downsample)
 
-    return map_regions(view, model, run, wanted).read
+    return map_regions(context, model, run, wanted).read
 
 
 def _pair(
@@ -135,7 +147,7 @@ def _pair(
 
 
 def _pictures(
-    view: View,
+    context: SlideContext,
     truth: ClassTruth,
     predict: Callable[[Box, float], Array],
     pairing: _Pairing,
@@ -146,8 +158,8 @@ def _pictures(
     box = Box(
         *(int(v // step) for v in (left, top, right - left + step - 1, bottom - top + step - 1))
     )
-    rgb = view.slide.read(box, step)
-    by_index = class_colors(dict(enumerate(pairing.names)), background=pairing.background)
+    rgb = context.slide.read(box, step)
+    by_index = dict(enumerate(class_colors(pairing.names, background=pairing.background)))
     colors = list(by_index.values())
     legend = dict(zip(pairing.names, colors, strict=True))
     return [

@@ -24,11 +24,11 @@ class Finder(Detector):
         """The nuclei in `extent`, or in the whole image, and their neighbors."""
         if extent is not None and extent.is_empty:
             raise HemalumError("its annotations leave out the whole image")
-        survey, downsample = self.survey, self.survey.downsample
-        area = footprint(survey.slide.bounds()) if extent is None else extent
+        context, downsample = self.context, self.context.downsample
+        area = footprint(context.slide.bounds()) if extent is None else extent
         area = area.buffer(REACH / self.mpp, quad_segs=2)
-        tiles = boxes_meeting(grid(survey.slide.bounds(downsample), TILE), [area], downsample)
-        tiles = [box for box in tiles if survey.wants(box, downsample)]
+        tiles = boxes_meeting(grid(context.slide.bounds(downsample), TILE), [area], downsample)
+        tiles = [box for box in tiles if context.wants(box, downsample)]
         nuclei = self.kept(tiles, run)
         return nuclei.select(shapely.intersects_xy(area, nuclei.x, nuclei.y))
 

@@ -9,8 +9,8 @@ import numpy as np
 
 from hemalum.core.errors import HemalumError, UsageError
 from hemalum.io.datasets import Sample
+from hemalum.pipeline.context import SlideContext
 from hemalum.pipeline.job import Run
-from hemalum.pipeline.region_map import View
 from hemalum.slides.reader import open_slide
 
 T = TypeVar("T")
@@ -29,14 +29,16 @@ def require_kind(kind: str) -> None:
 
 
 @contextmanager
-def viewing(sample: Sample, views: Mapping[Path, View] | None = None) -> Iterator[View]:
-    """Open a sample's image, unless `views` has it open. An error names the file at fault."""
+def viewing(
+    sample: Sample, contexts: Mapping[Path, SlideContext] | None = None
+) -> Iterator[SlideContext]:
+    """Open a sample's image, unless `contexts` has it open. An error names the file at fault."""
     try:
-        if views and (view := views.get(sample.image.resolve())):
-            yield view
+        if contexts and (context := contexts.get(sample.image.resolve())):
+            yield context
         else:
             with open_slide(sample.image, mpp=sample.mpp) as slide:
-                yield View(slide)
+                yield SlideContext(slide)
     except HemalumError as error:
         if any(str(path) in str(error) for path in (sample.image, *sample.labels)):
             raise
@@ -51,16 +53,7 @@ def map_samples(
         yield from run.map(lambda sample: function(sample, Run(1)), samples)
         return
     for done, sample in enumerate(samples):
-        yield function(sample, stage(run, done / len(samples), (done + 1) / len(samples)))
-
-
-def stage(run: Run, start: float, end: float) -> Run:
-    """A run whose progress fills the part from `start` to `end` of the whole."""
-    report = run.progress
-    if report is None:
-        return run
-    report(start, 0)
-    return Run(run.workers, lambda share, area: report(start + share * (end - start), area))
+        yield function(sample, run.stage(done / len(samples), (done + 1) / len(samples)))
 
 
 def tile_side(side: int, tiles: int, images: int) -> int:

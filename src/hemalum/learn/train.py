@@ -16,14 +16,13 @@ from hemalum.learn.samples import (
     map_samples,
     require_kind,
     spread,
-    stage,
     viewing,
 )
 from hemalum.learn.train_cells import CellTrainer
 from hemalum.learn.train_nuclei import NucleusTrainer
 from hemalum.learn.train_pixels import LEARNERS, ComponentTrainer, RegionTrainer
+from hemalum.pipeline.context import SlideContext
 from hemalum.pipeline.job import Progress, Run
-from hemalum.pipeline.region_map import View
 
 MAX_HELD_OUT = 12  # groups
 
@@ -33,7 +32,7 @@ class Trainer(Protocol):
 
     notes: list[str]
 
-    def study(self, sample: Sample, view: View, run: Run) -> Any: ...
+    def study(self, sample: Sample, context: SlideContext, run: Run) -> Any: ...
 
     def fit(self, lessons: Sequence[Any], every: Sequence[Any]) -> Any:
         """A model of the classes in `every`. Raises `TooLittle` if `lessons` lack one."""
@@ -75,7 +74,7 @@ def train(
     hold_out: bool = True,
     workers: int | None = None,
     progress: Progress | None = None,
-    views: Mapping[Path, View] | None = None,
+    contexts: Mapping[Path, SlideContext] | None = None,
 ) -> Training:
     """Train a model on masks, outlines, scribbles or points.
 
@@ -99,7 +98,7 @@ def train(
         The cores to use; all by default.
     progress
         Called with the share that is done. It may raise, to cancel.
-    views
+    contexts
         Slides that are already open, by resolved path. Their surveys are then not repeated.
     """
     require_kind(kind)
@@ -110,16 +109,16 @@ def train(
     run = Run(workers, progress)
     listed = dataset if isinstance(dataset, Dataset) else read_dataset(dataset, mpp=mpp)
     chosen = with_truth(kind, listed.for_training(split), to_learn=True)
-    trainer = _trainer(kind, chosen, learner or LEARNERS[0], references or 10, views)
+    trainer = _trainer(kind, chosen, learner or LEARNERS[0], references or 10, contexts)
 
     def study(sample: Sample, run: Run) -> Any:
-        with viewing(sample, views) as view:
-            return trainer.study(sample, view, run)
+        with viewing(sample, contexts) as context:
+            return trainer.study(sample, context, run)
 
-    lessons = list(map_samples(study, chosen.samples, stage(run, 0, 0.6 if hold_out else 0.9)))
+    lessons = list(map_samples(study, chosen.samples, run.stage(0, 0.6 if hold_out else 0.9)))
     model = trainer.fit(lessons, lessons)
-    held_out = _held_out(kind, trainer, chosen, lessons, stage(run, 0.75, 1)) if hold_out else None
-    stage(run, 1, 1)
+    held_out = _held_out(kind, trainer, chosen, lessons, run.stage(0.75, 1)) if hold_out else None
+    run.stage(1, 1)
     return Training(model, chosen, held_out, tuple(dict.fromkeys((*chosen.notes, *trainer.notes))))
 
 
@@ -134,13 +133,17 @@ def require_free(path: Path, dataset: Path) -> None:
 
 
 def _trainer(
-    kind: str, dataset: Dataset, learner: str, references: int, views: Mapping[Path, View] | None
+    kind: str,
+    dataset: Dataset,
+    learner: str,
+    references: int,
+    contexts: Mapping[Path, SlideContext] | None,
 ) -> Trainer:
     def pixel_size(sample: Sample) -> float | None:
         if sample.mpp:
             return sample.mpp
-        with viewing(sample, views) as view:
-            return view.mpp
+        with viewing(sample, contexts) as context:
+            return context.mpp
 
     match kind:
         case "regions":

@@ -15,9 +15,9 @@ from hemalum.learn.class_truth import NUMBERING, OTHER
 from hemalum.learn.finder import Finder
 from hemalum.learn.samples import TooLittle, spread
 from hemalum.models.cell_types.neighbors import CellTypeModel, cell_features, fit_cell_types
+from hemalum.pipeline.context import SlideContext
 from hemalum.pipeline.job import Run
 from hemalum.pipeline.nuclei import DEFAULT_MODEL, nucleus_model
-from hemalum.pipeline.region_map import View
 
 FIELD = 500  # µm
 FIELDS = 64  # of a whole dataset, though every image gives a few
@@ -35,9 +35,10 @@ class CellTrainer:
         self._dataset, self._nuclei = dataset, nucleus_model(DEFAULT_MODEL)
         self.notes: list[str] = []
 
-    def study(self, sample: Sample, view: View, run: Run) -> Lesson:
-        truth = CellTruth(sample, view.slide, self._dataset.classes)
-        view.finder = finder = view.finder or Finder(view.slide, self._nuclei, Run(run.workers))
+    def study(self, sample: Sample, context: SlideContext, run: Run) -> Lesson:
+        truth = CellTruth(sample, context.slide, self._dataset.classes)
+        finder = context.cache.get(Finder) or Finder(context.slide, self._nuclei, Run(run.workers))
+        context.cache[Finder] = finder
         extent = self._share_of(truth, finder)
         nuclei = finder.around(extent, run)
         names, seen = truth.types(nuclei, finder.mpp)
@@ -79,7 +80,7 @@ class CellTrainer:
 
     def _share_of(self, truth: CellTruth, finder: Finder) -> shapely.Geometry | None:
         """The truth's extent, cut down on a large slide to some fields of each class."""
-        squares = list(filter(finder.survey.wants, truth.tiles(round(FIELD / finder.mpp))))
+        squares = list(filter(finder.context.wants, truth.tiles(round(FIELD / finder.mpp))))
         count = max(4, FIELDS // len(self._dataset.samples))
         if len(squares) <= count:
             return truth.extent

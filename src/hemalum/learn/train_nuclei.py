@@ -16,9 +16,9 @@ from hemalum.io.datasets import Dataset, Sample
 from hemalum.learn.nucleus_truth import NucleusTruth, marks_of, stain_of
 from hemalum.learn.samples import TooLittle, spread, tile_side
 from hemalum.models.nuclei.dictionary import WORKING_MPP, DictionaryModel, Example, train_dictionary
+from hemalum.pipeline.context import SlideContext
 from hemalum.pipeline.job import Run
 from hemalum.pipeline.pixel_size import MAX_MPP, estimated_mpp
-from hemalum.pipeline.region_map import View
 from hemalum.pipeline.tiles import grid, read_patch
 
 TILE = 768  # working pixels
@@ -39,8 +39,8 @@ class NucleusTrainer:
         self._dataset = dataset
         self.notes: list[str] = []
 
-    def study(self, sample: Sample, view: View, run: Run) -> Lesson:
-        slide = view.slide
+    def study(self, sample: Sample, context: SlideContext, run: Run) -> Lesson:
+        slide = context.slide
         mpp = slide.mpp or estimated_mpp(slide) or WORKING_MPP
         if mpp > MAX_MPP:
             raise HemalumError(f"pixels of {mpp:.4g} µm are too coarse for nuclei")
@@ -53,9 +53,9 @@ class NucleusTrainer:
         boxes = _labeled_tiles(truth, shapes, grid(slide.bounds(downsample), side), downsample)
 
         def draw(box: Box) -> Example:
-            rgb, tissue = read_patch(slide, view.tissue, box, downsample)
+            rgb, tissue = read_patch(slide, context.tissue, box, downsample)
             return Example(
-                rgb, tissue, view.tissue.glass, *_labels(truth, strokes, names, box, downsample)
+                rgb, tissue, context.tissue.glass, *_labels(truth, strokes, names, box, downsample)
             )
 
         count = max(1, TILES // len(self._dataset.samples))

@@ -15,10 +15,12 @@ from hemalum.io.datasets import Dataset, Sample
 from hemalum.io.masks import class_name
 from hemalum.learn.class_truth import NUMBERING, ClassTruth, Legend, read_legend
 from hemalum.learn.samples import TooLittle, spread, tile_side
-from hemalum.models.regions import context, dictionary
+from hemalum.models.regions import dictionary
+from hemalum.models.regions.context import WORKING_MPP, ContextModel, fit_context, sample_context
 from hemalum.models.regions.model import RegionModel
+from hemalum.pipeline.context import SlideContext
 from hemalum.pipeline.job import Run
-from hemalum.pipeline.region_map import ALIGN, View
+from hemalum.pipeline.region_map import ALIGN, standard, standardized
 from hemalum.tissue.outline import NOMINAL_MPP
 
 LEARNERS = ("context", "dictionary")
@@ -45,7 +47,7 @@ class RegionTrainer:
         self._dataset, self._legend, self._learner = dataset, read_legend(dataset), learner
         known = [size for size in sizes if size]
         typical = statistics.median(known) if known else NOMINAL_MPP
-        working = context.WORKING_MPP if learner == "context" else dictionary.WORKING_MPP
+        working = WORKING_MPP if learner == "context" else dictionary.WORKING_MPP
         self._scale = max(working, typical), typical, bool(known)
         self.notes = []
         if len(known) < len(sizes):
@@ -56,21 +58,21 @@ class RegionTrainer:
                 else "The images have no pixel size, so the model suits only their magnification."
             )
 
-    def study(self, sample: Sample, view: View, run: Run) -> Lesson:
+    def study(self, sample: Sample, context: SlideContext, run: Run) -> Lesson:
         working, typical, _ = self._scale
-        downsample = working / (view.mpp or typical)
-        truth = ClassTruth(sample, view, self._legend)
+        downsample = working / (context.mpp or typical)
+        truth = ClassTruth(sample, context, self._legend)
         any_stain = truth.share_on_ink() > ON_INK
         if any_stain:
-            truth.view = view = view.any_stain
+            truth.context = context = context.any_stain
         images = len(self._dataset.samples)
         boxes = _chosen(truth.tiles(tile_side(TILE, TILES, images), downsample), images)
         rows = ROWS // (images * max(1, len(boxes))) + 1
-        view.standard(downsample)
+        standard(context, downsample)
 
         def draw(box: Box) -> tuple[Array, Array] | None:
             labels = _on_tissue(
-                truth.read_scribbles(box, downsample), view.tissue.mask_in(box, downsample)
+                truth.read_scribbles(box, downsample), context.tissue.mask_in(box, downsample)
             )
             # A sliver at the image's edge must not weigh as much as a whole tile.
             count = rows * labels.size // max(each.width * each.height for each in boxes) + 1
@@ -79,27 +81,33 @@ class RegionTrainer:
                 count = min(SCRIBBLE_ROWS, 1 << count.bit_length())
             seed = zlib.crc32(repr((sample.name, tuple(box))).encode(errors="replace"))
             key = zlib.crc32(labels.tobytes()), count, seed, self._learner
-            known, pair = view.lessons.get((downsample, box), (None, None))
+            known, pair = context.cache.get(("rows", downsample, box), (None, None))
             if known != key:
-                pair = self._draw(view, labels, box, downsample, count, seed)
-                view.lessons[downsample, box] = key, pair
+                pair = self._draw(context, labels, box, downsample, count, seed)
+                context.cache["rows", downsample, box] = key, pair
             return pair
 
         pairs = [pair for pair in run.map(draw, boxes) if pair]
-        return Lesson(sample, _numbers(pairs), pairs, any_stain, view.staining)
+        return Lesson(sample, _numbers(pairs), pairs, any_stain, context.staining)
 
     def _draw(
-        self, view: View, labels: Array, box: Box, downsample: float, rows: int, seed: int
+        self,
+        context: SlideContext,
+        labels: Array,
+        box: Box,
+        downsample: float,
+        rows: int,
+        seed: int,
     ) -> tuple[Array, Array] | None:
         if (tight := _around_labels(labels, box)) is None:
             return None
-        margin = context.ContextModel.margin if self._learner == "context" else 2 * ALIGN
-        image, around = view.standardized(tight, downsample, margin)
+        margin = ContextModel.margin if self._learner == "context" else 2 * ALIGN
+        image, around = standardized(context, tight, downsample, margin)
         placed = np.full(image.shape[:2], UNLABELED, np.uint8)
         placed[tight.relative_to(around).slices] = labels[tight.relative_to(box).slices]
         if self._learner != "context":
             return image, placed
-        return context.sample_context(image, placed, rows=rows, seed=seed)
+        return sample_context(image, placed, rows=rows, seed=seed)
 
     def fit(self, lessons: Sequence[Lesson], every: Sequence[Lesson]) -> RegionModel:
         names = _classes(self._dataset, self._legend, lessons, every)
@@ -119,8 +127,8 @@ class RegionTrainer:
             return dictionary.RegionDictionary(*common, *learned, staining=staining)
         groups = len({lesson.sample.group for lesson in lessons if lesson.numbers})
         rows = np.concatenate(inputs), np.concatenate(labels)
-        weights = context.fit_context(*rows, len(names), groups=groups)
-        return context.ContextModel(*common, *weights, staining=staining)
+        weights = fit_context(*rows, len(names), groups=groups)
+        return ContextModel(*common, *weights, staining=staining)
 
 
 class ComponentTrainer:
@@ -129,14 +137,14 @@ class ComponentTrainer:
         self._glass: dict[str, tuple[float, float, float]] = {}
         self.notes: list[str] = []
 
-    def study(self, sample: Sample, view: View, run: Run) -> Lesson:
-        view = view.any_stain
-        truth, slide = ClassTruth(sample, view, self._legend), view.slide
+    def study(self, sample: Sample, context: SlideContext, run: Run) -> Lesson:
+        context = context.any_stain
+        truth, slide = ClassTruth(sample, context, self._legend), context.slide
         # A reference needs its slide's whole range of color, so unlabeled pixels are kept too.
         side = tile_side(2 * TILE, TILES, len(self._dataset.samples))
         boxes = _chosen(truth.tiles(side), max(8, len(self._dataset.samples)))
         pairs = list(run.map(lambda box: (slide.read(box), truth.read(box)), boxes))
-        self._glass[sample.name] = view.tissue.glass
+        self._glass[sample.name] = context.tissue.glass
         return Lesson(sample, _numbers(pairs), [_stacked(pairs)] if pairs else [])
 
     def fit(self, lessons: Sequence[Lesson], every: Sequence[Lesson]) -> ComponentModel:

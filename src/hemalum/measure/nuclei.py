@@ -5,8 +5,10 @@ import math
 import numpy as np
 
 from hemalum.core.arrays import RGB, Array, Color
-from hemalum.core.cells import CellTable
+from hemalum.core.cells import IN_PIXELS, CellTable
 from hemalum.core.compiled import kernel
+from hemalum.core.measure import Measure, Tile
+from hemalum.core.ragged import Ragged, ranges
 from hemalum.measure.outlines import shapes, trace
 from hemalum.models.nuclei.model import NucleusMap
 from hemalum.separation.separate import THRESHOLD
@@ -17,41 +19,47 @@ _ZERO = np.float32(0)
 _FRINGE = 0.25  # a pixel of higher probability is a nucleus or its blurred rim, not surround
 
 
-def measure(labels: Array, rgb: RGB, found: NucleusMap, glass: Color, *, mpp: float) -> CellTable:
-    """Outline and measure every nucleus of a label image with pixels of `mpp` µm."""
-    probability = np.ascontiguousarray(found.probability, np.float32)
-    vertices, offsets, spans, span_offsets = trace(labels, probability, THRESHOLD)
-    x, y, *sizes = shapes(vertices, offsets)
-    if len(x) == 0:
-        return CellTable.empty()
+def shape(tile: Tile) -> dict[str, Array]:
+    """The outline's centroid, area and length, and the axes of the ellipse with its moments."""
+    x, y, *sizes = shapes(*tile.cells.outlines)
+    return {"x": x, "y": y} | dict(zip(IN_PIXELS, np.array(sizes, np.float32), strict=True))
+
+
+def stain(tile: Tile) -> dict[str, Array]:
+    """Mean RGB optical density inside and in a ring without nuclei (0 if they fill it).
+
+    Also the model's mean probability, and the standard deviation of gray density as `texture`.
+    """
     # One compiled form serves writable and read-only images alike.
-    pixels = np.ascontiguousarray(rgb).view()
+    pixels = np.ascontiguousarray(tile.rgb).view()
     pixels.flags.writeable = False
-    inside, around = _stains(
-        spans, span_offsets, pixels, density_table(glass), probability, max(1, round(RING / mpp))
-    )
-    area, perimeter, major_axis, minor_axis = np.array(sizes, np.float32)
-    return CellTable(
-        *(x, y, area, perimeter, major_axis, minor_axis),
-        probability=inside[:, 3].copy(),
-        density=inside[:, :3].copy(),
-        surround=around,
-        texture=inside[:, 4].copy(),
-        class_index=_classes(spans, span_offsets, found.classes),
-        vertices=vertices,
-        offsets=offsets,
-    )
+    ring = max(1, round(RING / tile.mpp))
+    inside, around = _stains(*tile.spans, pixels, density_table(tile.glass), tile.probability, ring)
+    means = {"density": inside[:, :3], "probability": inside[:, 3], "texture": inside[:, 4]}
+    return {name: column.copy() for name, column in means.items()} | {"surround": around}
 
 
-def _classes(spans: Array, offsets: Array, classes: Array | None) -> Array:
-    if classes is None:
-        return np.zeros(len(offsets) - 1, np.uint8)
-    rows, starts, stops = spans.T
+def model_class(tile: Tile) -> dict[str, Array]:
+    """The most probable of the nucleus model's classes; 0 where it has none."""
+    if "classes" not in tile.maps or not len(tile.cells):
+        return {"class_index": np.zeros(len(tile.cells), np.uint8)}
+    rows, starts, stops = tile.spans.values.T
     lengths = stops - starts
-    before = np.cumsum(lengths) - lengths
-    columns = np.arange(lengths.sum()) + np.repeat(starts - before, lengths)
-    votes = np.add.reduceat(classes[np.repeat(rows, lengths), columns], before[offsets[:-1]])
-    return votes.argmax(axis=1).astype(np.uint8)
+    pixels = tile.maps["classes"][np.repeat(rows, lengths), ranges(starts, lengths)]
+    votes = np.add.reduceat(pixels, (lengths.cumsum() - lengths)[tile.spans.offsets[:-1]])
+    return {"class_index": votes.argmax(axis=1).astype(np.uint8)}
+
+
+MEASURES: list[Measure] = [shape, stain, model_class]
+
+
+def measure(labels: Array, rgb: RGB, found: NucleusMap, glass: Color, *, mpp: float) -> Tile:
+    """Outline every nucleus of a label image with pixels of `mpp` µm, and take `MEASURES`."""
+    probability = np.ascontiguousarray(found.probability, np.float32)
+    vertices, offsets, *spans = trace(labels, probability, THRESHOLD)
+    cells, maps = CellTable({}, Ragged(vertices, offsets)), found.named()
+    tile = Tile(rgb, glass, mpp, cells, Ragged(*spans), maps | {"probability": probability})
+    return tile.measured(MEASURES)
 
 
 @kernel

@@ -1,8 +1,10 @@
 """The tiles and the gather of jobs that give each pixel a class."""
 
+import os
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any, ClassVar, NamedTuple
 
@@ -10,41 +12,88 @@ import cv2
 import numpy as np
 
 from hemalum.core.arrays import RGB, Array, Box, Mask
+from hemalum.core.errors import UsageError
+from hemalum.core.palette import Ink
 from hemalum.io.ome import EncodedTile, encode_tile, write_pyramid
 from hemalum.pipeline import pictures
 from hemalum.pipeline.context import SlideContext
 from hemalum.pipeline.job import Outcome, Picture, Row, Run, Task, describe_model
-from hemalum.pipeline.labels import TILE
-from hemalum.pipeline.pieces import TissueArray
+from hemalum.pipeline.labels import TILE, LazyLabels, label_image
+from hemalum.pipeline.tally import Counts, Tally
 from hemalum.pipeline.tiles import grid
+from hemalum.pipeline.within import EVERYTHING, Scope
 from hemalum.slides.reader import Slide
 
 
 class PixelClass(NamedTuple):
     value: int
     name: str
-    color: pictures.Ink
+    color: Ink
 
 
 @dataclass(frozen=True)
-class Painter:
+class ClassMap:
     """Labels for any box of a slide. `classify` sees only boxes that hold something to analyze."""
 
-    survey: SlideContext
+    context: SlideContext
     classify: Callable[[Box], Array]
     classes: Sequence[PixelClass]
     unanalyzed: int
 
     def __call__(self, box: Box) -> Array:
-        survey = self.survey
-        if not survey.wants(box):
+        context = self.context
+        if not context.wants(box):
             return np.full((box.height, box.width), self.unanalyzed, np.uint8)
         labels = self.classify(box)
-        if not survey.tissue.mask[survey.tissue.cells(box).slices].all():
-            np.copyto(labels, self.unanalyzed, where=~survey.tissue.mask_in(box))
-        if survey.selection:
-            np.copyto(labels, self.unanalyzed, where=~survey.selection.mask_in(box))
+        if not context.tissue.mask[context.tissue.cells(box).slices].all():
+            np.copyto(labels, self.unanalyzed, where=~context.tissue.mask_in(box))
+        if context.selection:
+            np.copyto(labels, self.unanalyzed, where=~context.selection.mask_in(box))
         return labels
+
+
+class AreaResult:
+    """What `Components` and `Regions` share. Nothing is counted before it is asked for."""
+
+    _FILE: ClassVar[str]
+
+    def __init__(self, class_map: ClassMap, run: Run, checks: Sequence[str] = ()) -> None:
+        context = class_map.context
+        if context.selection and context.selection.of_cells:
+            raise UsageError(
+                "a cell-types model chooses nuclei, not pixels; use it with nuclei or score"
+            )
+        self._map, self._run = class_map, run
+        #: The pixel size in µm, if known.
+        self.mpp = context.mpp
+        #: Reasons to doubt the result, in plain words.
+        self.checks = [*context.checks(), *checks]
+
+    @cached_property
+    def labels(self) -> Array | LazyLabels:
+        """Each pixel's class, as uint8 of the input's full size; lazy for a slide."""
+        return label_image(self._map.context.slide, self._map, np.uint8)
+
+    @property
+    def figures(self) -> Row:
+        """Each class's area, in pixels and mm², and share (0 to 1), as in `summary.csv`."""
+        return self._outcome.figures
+
+    @property
+    def shares(self) -> dict[str, float | None]:
+        """Each class's share of the analyzed pixels, from 0 to 1; None with no tissue."""
+        return {each.name: self.figures[f"{each.name}_share"] for each in self._map.classes}
+
+    def save(self, folder: str | os.PathLike[str]) -> None:
+        """Write the label image into `folder`."""
+        self._outcome = paint_classes(self._map, self._run, Path(folder) / self._FILE)
+
+    @cached_property
+    def _outcome(self) -> Outcome:
+        return paint_classes(self._map, self._run)
+
+    def _repr_png_(self) -> bytes:
+        return pictures.png(self._outcome.pictures)
 
 
 @dataclass(frozen=True)
@@ -53,9 +102,9 @@ class AreaJob:
 
     model: Any
     model_name: str
-    classes: tuple[str, ...] = ()
-    tma: TissueArray | None = None
+    scope: Scope = EVERYTHING
     beside: ClassVar[tuple[str, ...]] = ()
+    result: ClassVar[Callable[..., AreaResult]]
 
     @property
     def columns(self) -> tuple[str, ...]:
@@ -64,44 +113,38 @@ class AreaJob:
 
     def settings(self) -> Row:
         model = describe_model(self.model, self.model_name)
-        return {"model": model, "classes": self.classes, "tma": self.tma}
+        return {"model": model, "classes": self.scope.classes, "tma": self.scope.tma}
 
     def run(self, slide: Slide, task: Task) -> Outcome:
-        outcome = self.paint(slide, task)
-        if self.tma:  # the cores are different patients
-            outcome.figures = dict.fromkeys(outcome.figures) | self.tma.figures(outcome.pieces)
+        result = type(self).result(slide, self.model, task.run, self.scope.given(task.within))
+        result.save(task.folder)
+        outcome = replace(result._outcome, checks=result.checks)
+        if tma := self.scope.tma:  # the cores are different patients
+            outcome.figures = dict.fromkeys(outcome.figures) | tma.figures(outcome.pieces)
         return outcome
-
-    def paint(self, slide: Slide, task: Task) -> Outcome:
-        raise NotImplementedError
 
 
 class _Tile(NamedTuple):
     encoded: EncodedTile | None
     small: Array
-    total: Array
-    pieces: dict[int, Array]
-    parts: dict[int, Array]
+    counts: Counts
 
 
-def paint_classes(painter: Painter, run: Run, path: Path | None = None) -> Outcome:
+def paint_classes(class_map: ClassMap, run: Run, path: Path | None = None) -> Outcome:
     """Label every tile, measure each class, and write the label pyramid if there is a `path`."""
-    survey, slide = painter.survey, painter.survey.slide
-    rgb, step = pictures.overview(survey)
-    small = np.full(rgb.shape[:2], painter.unanalyzed, np.uint8)
-    parts = survey.selection.parts if survey.selection else ()
-    total = np.zeros(256, np.int64)
-    by_piece, by_part = (np.zeros((n, 256), np.int64) for n in (len(survey.pieces), len(parts)))
-    boxes = [box for box in grid(slide.bounds(), TILE) if survey.wants(box)]
+    context, slide = class_map.context, class_map.context.slide
+    rgb, step = pictures.overview(context)
+    small = np.full(rgb.shape[:2], class_map.unanalyzed, np.uint8)
+    tally = Tally(context, 256)
+    boxes = [box for box in grid(slide.bounds(), TILE) if context.wants(box)]
 
     def gather() -> Iterator[tuple[Box, EncodedTile | None]]:
-        tiles = run.map(lambda box: _tile(painter, box, step, bool(path)), boxes, survey.area or 0)
+        tiles = run.map(
+            lambda box: _tile(class_map, box, step, bool(path)), boxes, context.area or 0
+        )
         for box, tile in zip(boxes, tiles, strict=True):
             small[Box(box.x // step, box.y // step, *tile.small.shape[::-1]).slices] = tile.small
-            total[:] += tile.total
-            for table, counts in ((by_piece, tile.pieces), (by_part, tile.parts)):
-                for row, count in counts.items():
-                    table[row] += count
+            tally.add(tile.counts)
             yield box, tile.encoded
 
     if path:
@@ -112,41 +155,31 @@ def paint_classes(painter: Painter, run: Run, path: Path | None = None) -> Outco
             height=slide.height,
             mpp=slide.mpp,
             kind="labels",
-            fill=painter.unanalyzed,
+            fill=class_map.unanalyzed,
         )
     else:
         deque(gather(), maxlen=0)
-    return Outcome(
-        figures=_figures(painter, total),
-        checks=survey.checks(),
-        details=survey.details() | {"classes": [each._asdict() for each in painter.classes]},
-        pictures=_pictures(painter, rgb, small, step),
-        pieces=[row | _figures(painter, n) for row, n in zip(survey.pieces, by_piece, strict=True)],
-        annotations=[
-            {"kind": part.kind, "annotation": part.name, "class": part.class_name}
-            | _figures(painter, counts)
-            for part, counts in zip(parts, by_part, strict=True)
-        ],
-    )
+    outcome = tally.outcome(partial(_figures, class_map))
+    outcome.details["classes"] = [each._asdict() for each in class_map.classes]
+    outcome.pictures = _pictures(class_map, rgb, small, step)
+    return outcome
 
 
-def _tile(painter: Painter, box: Box, step: int, encode: bool) -> _Tile:
-    labels, tissue, selection = painter(box), painter.survey.tissue, painter.survey.selection
-    total = _count(labels)
+def _tile(class_map: ClassMap, box: Box, step: int, encode: bool) -> _Tile:
+    labels, context = class_map(box), class_map.context
+    total, tissue, selection = _count(labels), context.tissue, context.selection
     cells = tissue.cells(box).slices
-    numbers = tissue.pieces[cells]
+    numbers = context.pieces.labels[cells]
     present = np.flatnonzero(np.bincount(numbers.ravel()))
     if np.count_nonzero(present) == 1 and not (tissue.mask[cells] & (numbers == 0)).any():
         pieces = {int(present[-1]) - 1: total}
     else:
-        pieces = {
-            number - 1: _count(labels, tissue.mask_of_piece(number, box))
-            for number in present[present > 0].tolist()
-        }
+        numbers = tissue.enlarge(context.pieces.labels, box)
+        pieces = {n - 1: _count(labels, numbers == n) for n in present[present > 0].tolist()}
     masks = selection.part_masks(box, 1.0) if selection else ()
     parts = {part: _count(labels[window], mask) for part, window, mask in masks}
-    encoded = encode_tile(labels, kind="labels", fill=painter.unanalyzed) if encode else None
-    return _Tile(encoded, labels[::step, ::step].copy(), total, pieces, parts)
+    encoded = encode_tile(labels, kind="labels", fill=class_map.unanalyzed) if encode else None
+    return _Tile(encoded, labels[::step, ::step].copy(), Counts(total, pieces, parts))
 
 
 def _count(labels: Array, mask: Mask | None = None) -> Array:
@@ -154,9 +187,9 @@ def _count(labels: Array, mask: Mask | None = None) -> Array:
     return cv2.calcHist([labels], [0], chosen, [256], [0, 256]).ravel().astype(np.int64)
 
 
-def _figures(painter: Painter, counts: Array) -> Row:
-    mpp = painter.survey.slide.mpp
-    pixels = {each.name: int(counts[each.value]) for each in painter.classes}
+def _figures(class_map: ClassMap, counts: Array) -> Row:
+    mpp = class_map.context.slide.mpp
+    pixels = {each.name: int(counts[each.value]) for each in class_map.classes}
     total = sum(pixels.values())
     figures: Row = {"analyzed_area_mm2": mpp and round(total * (mpp / 1000) ** 2, 8)}
     for name, count in pixels.items():
@@ -166,21 +199,21 @@ def _figures(painter: Painter, counts: Array) -> Row:
     return figures
 
 
-def _pictures(painter: Painter, rgb: RGB, small: Array, step: int) -> list[Picture]:
-    legend = {each.name: each.color for each in painter.classes}
-    painted = _painted(painter, rgb, small)
-    shown = [Picture(rgb, "Overview", pictures.draw_extent(rgb, painter.survey, step))]
+def _pictures(class_map: ClassMap, rgb: RGB, small: Array, step: int) -> list[Picture]:
+    legend = {each.name: each.color for each in class_map.classes}
+    painted = _painted(class_map, rgb, small)
+    shown = [Picture(rgb, "Overview", pictures.draw_extent(rgb, class_map.context, step))]
     shown.append(Picture(painted, "Classes", legend))
-    for box in pictures.crop_boxes(painter.survey):
-        crop = painter.survey.slide.read(box)
-        pair = np.hstack([crop, _painted(painter, crop, painter(box))])
+    for box in pictures.crop_boxes(class_map.context):
+        crop = class_map.context.slide.read(box)
+        pair = np.hstack([crop, _painted(class_map, crop, class_map(box))])
         shown.append(Picture(pair, pictures.crop_caption(box), legend))
     return shown
 
 
-def _painted(painter: Painter, rgb: RGB, labels: Array) -> RGB:
+def _painted(class_map: ClassMap, rgb: RGB, labels: Array) -> RGB:
     palette = np.zeros((256, 3), np.uint8)
-    for each in painter.classes:
+    for each in class_map.classes:
         palette[each.value] = each.color
     painted = cv2.addWeighted(rgb, 0.25, palette.take(labels, axis=0), 0.75, 0)
-    return cv2.copyTo(rgb, (labels == painter.unanalyzed).view(np.uint8), painted)
+    return cv2.copyTo(rgb, (labels == class_map.unanalyzed).view(np.uint8), painted)

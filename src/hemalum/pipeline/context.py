@@ -1,21 +1,18 @@
-"""What every job learns of a slide before it runs any tile."""
+"""What is known of one slide as a whole. Tiles depend on this and their own pixels alone."""
 
+import copy
 import os
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, TypeAlias
 
 import numpy as np
 
 from hemalum.core.arrays import Array, Box, Mask, Patch
-from hemalum.core.errors import UsageError
 from hemalum.pipeline.job import Row, Run
-from hemalum.pipeline.pieces import TissueArray, name_pieces
+from hemalum.pipeline.pieces import Pieces, TissueArray, name_pieces
 from hemalum.pipeline.selection import Selection
 from hemalum.pipeline.survey import find_tissue
 from hemalum.pipeline.tiles import read_patch, sample_boxes
-from hemalum.pipeline.within import resolve_within
 from hemalum.slides.reader import Slide
 from hemalum.stains.staining import Staining, recognize_staining, stain_colors, stained_density
 from hemalum.tissue.outline import NOMINAL_MPP, Tissue
@@ -23,16 +20,69 @@ from hemalum.tissue.outline import NOMINAL_MPP, Tissue
 Source: TypeAlias = str | os.PathLike[str] | Array
 
 
-@dataclass(frozen=True)
 class SlideContext:
-    slide: Slide
-    mpp: float | None  # the slide's own, or an estimate
-    tissue: Tissue
-    pieces: list[Row]  # row i describes the piece numbered i + 1 in `tissue.pieces`
-    piece_checks: tuple[str, ...]
-    selection: Selection | None
-    patches: list[Patch]  # a seeded sample of the tissue, shrunk by `downsample`
-    downsample: float
+    """The glass, tissue, pieces, scale, stains and chosen area of a slide, each found once.
+
+    Parameters
+    ----------
+    mpp
+        An estimate, for a slide that has no pixel size.
+    downsample
+        The working scale, at which `patches` are read.
+    any_stain
+        Take no color for ink.
+    """
+
+    def __init__(
+        self,
+        slide: Slide,
+        *,
+        mpp: float | None = None,
+        downsample: float = 1.0,
+        tma: TissueArray | None = None,
+        any_stain: bool = False,
+        workers: int | None = None,
+    ) -> None:
+        self.slide, self.mpp, self.downsample = slide, slide.mpp or mpp, downsample
+        self.tma, self.workers, self._any_stain = tma, workers, any_stain
+        self.selection: Selection | None = None
+        #: What models and trainers have worked out here, under keys of their own.
+        self.cache: dict[Any, Any] = {}
+
+    @cached_property
+    def tissue(self) -> Tissue:
+        return find_tissue(self.slide, mpp=self.mpp, any_stain=self._any_stain)
+
+    @cached_property
+    def pieces(self) -> Pieces:
+        return name_pieces(self.tissue, self.slide.mpp, self.tma)
+
+    @cached_property
+    def patches(self) -> list[Patch]:
+        """A seeded sample of the tissue."""
+        slide, tissue, downsample = self.slide, self.tissue, self.downsample
+        boxes = sample_boxes(slide, tissue, downsample=downsample)
+        return list(
+            Run(self.workers).map(lambda b: read_patch(slide, tissue, b, downsample), boxes)
+        )
+
+    @cached_property
+    def staining(self) -> Staining:
+        return recognize_staining(self._stained)
+
+    @cached_property
+    def any_stain(self) -> "SlideContext":
+        """The context in which no color is taken for ink."""
+        if not self.tissue.ink.any():
+            return self
+        return SlideContext(self.slide, mpp=self.mpp, any_stain=True, workers=self.workers)
+
+    def within(self, selection: Selection | None) -> "SlideContext":
+        """The same slide with another chosen area, and no new survey."""
+        other = copy.copy(self)
+        other.selection = selection
+        other.__dict__.pop("analyzed", None)
+        return other
 
     @cached_property
     def analyzed(self) -> Mask:
@@ -50,18 +100,18 @@ class SlideContext:
         share = np.count_nonzero(self.analyzed) / self.analyzed.size
         return share * self.slide.width * self.slide.height * (self.slide.mpp / 1000) ** 2
 
-    @cached_property
-    def staining(self) -> Staining:
-        return recognize_staining(self._stained)
-
     def wants(self, box: Box, downsample: float = 1.0) -> bool:
         """Whether a tile holds anything to analyze."""
         return self.tissue.touches(box, downsample) and (
             self.selection is None or self.selection.touches(box, downsample)
         )
 
+    def piece_at(self, x: Array, y: Array) -> Array:
+        """The number, from 1, of the piece under each full-resolution point; 0 is none."""
+        return self.tissue.at(self.pieces.labels, x, y)
+
     def checks(self) -> list[str]:
-        checks = [*self.piece_checks, *(self.selection.checks if self.selection else ())]
+        checks = [*self.pieces.checks, *(self.selection.checks if self.selection else ())]
         if not self.tissue.mask.any():
             checks.append("No tissue was found.")
         if np.count_nonzero(self.tissue.ink) > np.count_nonzero(self.tissue.mask) / 4:
@@ -78,35 +128,3 @@ class SlideContext:
     def _stained(self) -> Array:
         mpp = (self.mpp or NOMINAL_MPP) * self.downsample
         return stained_density(self.patches, self.tissue.glass, mpp)
-
-
-def survey_slide(
-    slide: Slide,
-    run: Run,
-    *,
-    within: Any = None,
-    classes: Sequence[str] = (),
-    tma: TissueArray | None = None,
-    mpp: float | None = None,
-    downsample: float = 1.0,
-    any_stain: bool = False,
-) -> SlideContext:
-    """Find the tissue, its pieces and the selection, and sample it at `downsample`.
-
-    `mpp` is an estimate, for a slide that has no pixel size.
-    """
-    classes = (classes,) if isinstance(classes, str) else tuple(classes)
-    if classes and within is None:
-        raise UsageError("--class chooses among the classes of --within, which was not given")
-    mpp = slide.mpp or mpp
-    tissue = find_tissue(slide, mpp=mpp, any_stain=any_stain)
-    labels, pieces, checks = name_pieces(tissue, slide.mpp, tma)
-    tissue = replace(tissue, pieces=labels)
-    selection = None
-    if within is not None:
-        selection = resolve_within(
-            within, slide, tissue, classes=classes, workers=run.workers, mpp=mpp
-        )
-    boxes = sample_boxes(slide, tissue, downsample=downsample)
-    sample = Run(run.workers).map(lambda box: read_patch(slide, tissue, box, downsample), boxes)
-    return SlideContext(slide, mpp, tissue, pieces, checks, selection, list(sample), downsample)

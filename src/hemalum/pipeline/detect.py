@@ -1,7 +1,7 @@
 """The nuclei of one tile's map: separate, outline and measure."""
 
 from hemalum.core.arrays import RGB, Color
-from hemalum.core.cells import CellTable
+from hemalum.core.measure import Tile
 from hemalum.measure.nuclei import measure
 from hemalum.models.nuclei.model import NucleusMap, NucleusModel
 from hemalum.separation.separate import separate
@@ -10,12 +10,12 @@ from hemalum.separation.separate import separate
 MARGIN = 48
 
 
-def detect(rgb: RGB, found: NucleusMap, model: NucleusModel, glass: Color) -> CellTable:
+def detect(rgb: RGB, found: NucleusMap, model: NucleusModel, glass: Color) -> Tile:
     """The nuclei of an image at the model's pixel size, from the model's map of it.
 
     Those more than `MARGIN` pixels from the edge are as they would be in any larger image.
     """
     area = model.standard_area / model.mpp**2
     labels = separate(found.probability, found.weight, standard_area=area, rules=found.rules)
-    nuclei = measure(labels, rgb, found, glass, mpp=model.mpp)
-    return nuclei.select(nuclei.probability > found.least_probability)
+    tile = measure(labels, rgb, found, glass, mpp=model.mpp)
+    return tile.select(tile.cells.probability > found.least_probability)

@@ -44,6 +44,13 @@ class Run:
                     self.progress(done / len(tiles), area * done / len(tiles))
                 yield result
 
+    def stage(self, start: float, end: float) -> "Run":
+        """A run whose progress fills the part from `start` to `end` of the whole."""
+        if (report := self.progress) is None:
+            return self
+        report(start, 0)
+        return Run(self.workers, lambda share, area: report(start + share * (end - start), area))
+
 
 @dataclass(frozen=True)
 class Picture:

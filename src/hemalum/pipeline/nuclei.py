@@ -12,17 +12,17 @@ import numpy as np
 from hemalum.core.arrays import Array
 from hemalum.core.cells import CellTable
 from hemalum.io.models import load_model
-from hemalum.io.nucleus_files import NucleusColumns, nucleus_writer
+from hemalum.measure.functions import NucleusFunction, per_nucleus
 from hemalum.models.nuclei.model import NucleusModel
 from hemalum.pipeline.cell_pictures import nucleus_pictures
-from hemalum.pipeline.cells import Census, take_census
+from hemalum.pipeline.cells import SlideCells, gather_cells
 from hemalum.pipeline.checks import detection_checks
 from hemalum.pipeline.context import Source
 from hemalum.pipeline.detection import Detector
 from hemalum.pipeline.job import Outcome, Picture, Row, Run, Task, describe_model
 from hemalum.pipeline.labels import LazyLabels, label_image
 from hemalum.pipeline.pictures import png
-from hemalum.pipeline.pieces import TissueArray
+from hemalum.pipeline.within import EVERYTHING, Scope
 from hemalum.slides.reader import Slide, open_slide
 
 if TYPE_CHECKING:
@@ -34,20 +34,20 @@ DEFAULT_MODEL = "network"
 class NucleiResult:
     """The nuclei of one input. Coordinates are full-resolution pixels."""
 
-    def __init__(self, census: Census) -> None:
-        self._census = census
-        survey = census.detector.survey
+    def __init__(self, cells: SlideCells) -> None:
+        self._cells = cells
+        context = cells.detector.context
         #: How many nuclei were counted.
-        self.count = census.store.count
+        self.count = cells.store.count
         #: The pixel size in µm, if known or estimated.
-        self.mpp = survey.mpp
+        self.mpp = context.mpp
         #: Where that came from: `option`, `file`, `estimated` or `unknown`.
         self.mpp_source = (
-            survey.slide.mpp_source if survey.slide.mpp or not survey.mpp else "estimated"
+            context.slide.mpp_source if context.slide.mpp or not context.mpp else "estimated"
         )
         #: Which nuclei were counted, in plain words.
         self.counted = (
-            f"nuclei {survey.selection.description}" if survey.selection else "all nuclei"
+            f"nuclei {context.selection.description}" if context.selection else "all nuclei"
         )
 
     @cached_property
@@ -55,19 +55,19 @@ class NucleiResult:
         """A row for each nucleus, with the columns of `nuclei.csv`."""
         import pandas as pd
 
-        batches = self._census.store if self.count else [(np.zeros(0, np.int64), CellTable.empty())]
-        tables = [pd.DataFrame(self._census.columns.table(*batch)) for batch in batches]
-        return pd.concat(tables, ignore_index=True)
+        cells = CellTable.concatenate(list(map(self._cells.published, self._cells.store)))
+        words = {k: np.array([*names, ""])[cells[k]] for k, names in cells.categories.items()}
+        return pd.DataFrame({**cells.columns, **words})
 
     @cached_property
     def outlines(self) -> list[Array]:
         """Each nucleus's polygon as points (x, y), in the order of `nuclei`."""
-        return [batch.outline(row) for _, batch in self._census.store for row in range(len(batch))]
+        return [batch.outline(row) for batch in self._cells.store for row in range(len(batch))]
 
     @cached_property
     def labels(self) -> Array | LazyLabels:
         """Each pixel's nucleus `id` or 0, as int32 of the input's full size; lazy for a slide."""
-        return label_image(self._census.detector.survey.slide, self._census.store.labels, np.int32)
+        return label_image(self._cells.detector.context.slide, self._cells.store.labels, np.int32)
 
     @property
     def figures(self) -> Row:
@@ -91,23 +91,25 @@ class NucleiResult:
 
     def save(self, folder: str | os.PathLike[str], *, labels: bool = False) -> None:
         """Write `nuclei.csv` and `nuclei.geojson` into `folder`, and with `labels` `nuclei.tif`."""
-        with nucleus_writer(Path(folder), self._census.columns) as write:
-            for batch in self._census.store:
-                write(*batch)
-        self._save_rest(Path(folder), labels)
-
-    def _save_rest(self, folder: Path, labels: bool) -> None:
+        self._cells.write(Path(folder))
         if labels:
-            self._census.write_labels(folder)
+            self._cells.write_labels(Path(folder))
 
     @cached_property
     def _outcome(self) -> Outcome:
-        outcome = self._census.outcome(lambda n: {"nuclei": int(n.sum()), "counted": self.counted})
-        outcome.checks += detection_checks(self._census)
+        outcome, area = self._cells.tally.outcome(self._figures), self._cells.detector.context.area
+        outcome.figures["analyzed_area_mm2"] = area and round(area, 6)
+        outcome.checks += detection_checks(self._cells)
+        return self._completed(outcome)
+
+    def _figures(self, counts: Array) -> Row:
+        return {"nuclei": int(counts.sum()), "counted": self.counted}
+
+    def _completed(self, outcome: Outcome) -> Outcome:
         return outcome
 
     def _pictures(self) -> list[Picture]:
-        return nucleus_pictures(self._census)
+        return nucleus_pictures(self._cells)
 
     def _repr_png_(self) -> bytes:
         shown = self._pictures()
@@ -124,6 +126,7 @@ def find_nuclei(
     model: str | os.PathLike[str] | NucleusModel = DEFAULT_MODEL,
     within: Any = None,
     classes: Sequence[str] = (),
+    measures: Sequence[NucleusFunction] = (),
     workers: int | None = None,
 ) -> NucleiResult:
     """Find, separate and measure the nuclei of an H&E or IHC image.
@@ -138,12 +141,28 @@ def find_nuclei(
         `"network"`, `"dictionary"`, or a `nuclei` model or its file.
     within, classes
         Annotations, a mask, or a regions or cell-types model, and which of its classes count.
+    measures
+        Functions `f(mask, rgb)` of a nucleus's bounding box at full resolution. Each returns a
+        number, which becomes the column `f.__name__`. They may be called on several threads.
     workers
         The cores to use; all by default.
     """
-    slide = open_slide(source, mpp=mpp)
-    detector = Detector(slide, nucleus_model(model), Run(workers), within=within, classes=classes)
-    return NucleiResult(take_census(detector, _columns(detector)))
+    return NucleiResult(
+        gather_cells(open_detector(source, mpp, model, within, classes, measures, workers))
+    )
+
+
+def open_detector(
+    source: Source,
+    mpp: float | None,
+    model: str | os.PathLike[str] | NucleusModel,
+    within: Any,
+    classes: Sequence[str],
+    measures: Sequence[NucleusFunction],
+    workers: int | None,
+) -> Detector:
+    scope, own = EVERYTHING.given(within, classes), per_nucleus(measures) if measures else None
+    return Detector(open_slide(source, mpp=mpp), nucleus_model(model), Run(workers), scope, own)
 
 
 def nucleus_model(model: str | os.PathLike[str] | NucleusModel) -> NucleusModel:
@@ -154,8 +173,7 @@ def nucleus_model(model: str | os.PathLike[str] | NucleusModel) -> NucleusModel:
 class NucleiJob:
     model: NucleusModel
     model_name: str
-    classes: tuple[str, ...] = ()
-    tma: TissueArray | None = None
+    scope: Scope = EVERYTHING
     labels: bool = False
     columns: ClassVar[tuple[str, ...]] = ("nuclei",)
     beside: ClassVar[tuple[str, ...]] = ()
@@ -166,23 +184,17 @@ class NucleiJob:
 
     def settings(self) -> Row:
         model = describe_model(self.model, self.model_name)
-        return {"model": model, "classes": self.classes, "tma": self.tma, "labels": self.labels}
+        scope = {"classes": self.scope.classes, "tma": self.scope.tma}
+        return {"model": model, **scope, "labels": self.labels}
 
     def run(self, slide: Slide, task: Task) -> Outcome:
-        detector = Detector(
-            slide, self.model, task.run, within=task.within, classes=self.classes, tma=self.tma
-        )
+        detector = Detector(slide, self.model, task.run, self.scope.given(task.within))
         result = self._gather(detector, task.folder)
-        result._save_rest(task.folder, self.labels)
+        result.save(task.folder, labels=self.labels)
         result._outcome.pictures = result._pictures()
-        if self.tma:
-            result.figures.update(self.tma.figures(result.pieces))
+        if self.scope.tma:
+            result.figures.update(self.scope.tma.figures(result.pieces))
         return result._outcome
 
     def _gather(self, detector: Detector, folder: Path) -> NucleiResult:
-        return NucleiResult(take_census(detector, _columns(detector), folder))
-
-
-def _columns(detector: Detector) -> NucleusColumns:
-    survey = detector.survey
-    return NucleusColumns(survey.slide.mpp, survey.staining == "H-DAB", detector.model.classes)
+        return NucleiResult(gather_cells(detector, folder=folder))

@@ -7,6 +7,7 @@ import cv2
 import numpy as np
 
 from hemalum.core.arrays import RGB, Array, Box
+from hemalum.core.palette import Ink
 from hemalum.pipeline.context import SlideContext
 from hemalum.pipeline.job import Picture
 from hemalum.pipeline.tiles import sample_boxes
@@ -16,7 +17,6 @@ OVERVIEW_SIDE = 1100
 CROP_SIDE = 512
 CROPS = 3
 NAMED_PIECES = 20
-Ink = tuple[int, int, int]
 TISSUE_EDGE: Ink = (0, 158, 115)
 SELECTION_EDGE: Ink = (240, 200, 0)
 _SUBPIXELS = 4  # bits
@@ -30,9 +30,9 @@ def overview_downsample(slide: Slide) -> int:
     return downsample
 
 
-def overview(survey: SlideContext) -> tuple[RGB, int]:
+def overview(context: SlideContext) -> tuple[RGB, int]:
     """The whole slide, shrunk by a power of two that is also returned."""
-    slide, tissue = survey.slide, survey.tissue
+    slide, tissue = context.slide, context.tissue
     downsample = overview_downsample(slide)
     bounds = slide.bounds(downsample)
     if downsample < tissue.downsample:
@@ -41,24 +41,24 @@ def overview(survey: SlideContext) -> tuple[RGB, int]:
     return cv2.resize(tissue.overview, size, interpolation=cv2.INTER_AREA), downsample
 
 
-def draw_extent(rgb: RGB, survey: SlideContext, downsample: float) -> dict[str, Ink]:
+def draw_extent(rgb: RGB, context: SlideContext, downsample: float) -> dict[str, Ink]:
     """Outline the tissue and the selection on an overview, name its pieces, and give the legend."""
-    mask = survey.tissue.mask_in(Box(0, 0, *rgb.shape[1::-1]), downsample)
+    mask = context.tissue.mask_in(Box(0, 0, *rgb.shape[1::-1]), downsample)
     contours, _ = cv2.findContours(mask.view(np.uint8), cv2.RETR_LIST, cv2.CHAIN_APPROX_SIMPLE)
     cv2.drawContours(rgb, contours, -1, TISSUE_EDGE, 1, cv2.LINE_AA)
-    outlines = survey.selection.outlines(downsample) if survey.selection else []
+    outlines = context.selection.outlines(downsample) if context.selection else []
     draw_outlines(rgb, outlines, SELECTION_EDGE, width=2)
-    _name_pieces(rgb, survey, downsample)
+    _name_pieces(rgb, context, downsample)
     return {"tissue": TISSUE_EDGE} | ({"selected": SELECTION_EDGE} if outlines else {})
 
 
-def _name_pieces(rgb: RGB, survey: SlideContext, downsample: float) -> None:
+def _name_pieces(rgb: RGB, context: SlideContext, downsample: float) -> None:
     """Every core of an array, or else the largest pieces, as crumbs' names would hide the rest."""
-    pieces, tissue = survey.pieces, survey.tissue
+    pieces, tissue = context.pieces.rows, context.tissue
     if len(pieces) < 2:
         return
     if "status" not in pieces[0]:
-        sizes = np.bincount(tissue.pieces[tissue.mask])[1:]
+        sizes = np.bincount(context.pieces.labels[tissue.mask])[1:]
         pieces = [pieces[row] for row in np.argsort(-sizes, kind="stable")[:NAMED_PIECES]]
     font = cv2.FONT_HERSHEY_SIMPLEX
     size = max(0.35, max(rgb.shape) / OVERVIEW_SIDE * min(0.7, 7 / len(pieces) ** 0.5))
@@ -79,10 +79,10 @@ def draw_outlines(rgb: RGB, outlines: Sequence[Array], color: Ink, *, width: int
     cv2.polylines(rgb, points, True, color, width, cv2.LINE_AA, _SUBPIXELS)
 
 
-def crop_boxes(survey: SlideContext) -> list[Box]:
+def crop_boxes(context: SlideContext) -> list[Box]:
     """A few full-resolution windows, spread over the analyzed tissue and full of it."""
-    tissue = replace(survey.tissue, mask=survey.analyzed)
-    sample = sample_boxes(survey.slide, tissue, size=CROP_SIDE, count=5 * CROPS)
+    tissue = replace(context.tissue, mask=context.analyzed)
+    sample = sample_boxes(context.slide, tissue, size=CROP_SIDE, count=5 * CROPS)
     if len(sample) <= 4:  # the overview already shows this much at full resolution
         sample = sorted(sample, key=lambda box: -box.width * box.height)[:1]
     fullness = np.array([tissue.mask[tissue.cells(box).slices].sum() for box in sample])

@@ -4,12 +4,14 @@ import os
 import zipfile
 from collections import Counter
 from collections.abc import Sequence
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 import shapely
 
+from hemalum.core.arrays import Array
 from hemalum.core.errors import HemalumError, UsageError
 from hemalum.core.planes import UNLABELED, LabelPlane
 from hemalum.io import annotations, masks
@@ -20,66 +22,99 @@ from hemalum.io.datasets import files_by_stem, labels_of, name_in_dataset
 from hemalum.io.models import load_model
 from hemalum.models.cell_types.neighbors import CellTypeModel
 from hemalum.models.regions.model import RegionModel
+from hemalum.pipeline.context import SlideContext
 from hemalum.pipeline.job import Run
-from hemalum.pipeline.region_map import View, map_regions, region_checks
+from hemalum.pipeline.pieces import TissueArray
+from hemalum.pipeline.region_map import map_regions, region_checks
 from hemalum.pipeline.selection import CellTypes, Outlines, PixelClasses, Selection
 from hemalum.slides.reader import Slide
-from hemalum.tissue.outline import NOMINAL_MPP, Tissue
+from hemalum.tissue.outline import NOMINAL_MPP
 
 DEFAULT_CLASS = "tumor"
 _SUFFIXES = annotations.SUFFIXES + masks.SUFFIXES
 _LISTED = 12  # classes that an error names
 
 
-def resolve_within(
-    spec: Any,
-    slide: Slide,
-    tissue: Tissue,
-    *,
-    classes: Sequence[str] = (),
-    workers: int | None = None,
-    mpp: float | None = None,
-) -> Selection:
-    """The part of a slide that counts.
+Within: TypeAlias = Path | shapely.Geometry | Array | RegionModel | CellTypeModel
 
-    Parameters
+
+@dataclass(frozen=True)
+class Scope:
+    """What of a slide to analyze, and how to name its pieces.
+
+    Attributes
     ----------
-    spec
+    within
         A file of annotations, a mask or a regions or cell-types model; a folder of annotations or
         masks named like the slides; or a Shapely area, a mask array or a loaded model.
     classes
         The classes that count. The default is the only one, or else Tumor.
-    mpp
-        An estimate of the pixel size, for a slide that has none.
     """
-    size, mpp = (slide.width, slide.height), slide.mpp or mpp
-    if isinstance(spec, shapely.Geometry):
-        area = shapely.make_valid(spec, method="structure", keep_collapsed=False)
-        return _outlines([Annotation(area)], slide, _Choice("the given outline", classes))
-    if isinstance(spec, RegionModel | CellTypeModel):
-        choice = _Choice("the given model", classes)
-        return _modeled(spec, View(slide, mpp, tissue), Run(workers), choice)
-    if hasattr(spec, "__array__"):
-        plane = masks.mask_from_array(np.asarray(spec), size)
-        return _masked(plane, {}, _Choice("the given mask", classes))
-    if not isinstance(spec, str | os.PathLike):
-        raise UsageError("within takes a file, a folder, a mask, an outline or a regions model")
 
-    path = _file_for(Path(spec), slide.path)
+    within: Within | None = None
+    classes: tuple[str, ...] = ()
+    tma: TissueArray | None = None
+
+    def given(self, within: Any, classes: Sequence[str] | None = None) -> "Scope":
+        """This scope with what a user passed, which is checked and typed here and only here."""
+        classes = self.classes if classes is None else classes
+        classes = (classes,) if isinstance(classes, str) else tuple(classes)
+        if classes and within is None:
+            raise UsageError("--class chooses among the classes of --within, which was not given")
+        return Scope(None if within is None else _typed(within), classes, self.tma)
+
+    def survey(self, slide: Slide, run: Run, **options: Any) -> SlideContext:
+        """A slide's context with this area chosen. `options` are those of `SlideContext`."""
+        context = SlideContext(slide, tma=self.tma, workers=run.workers, **options)
+        return context.within(self.select(context))
+
+    def select(self, context: SlideContext) -> Selection | None:
+        slide, classes = context.slide, self.classes
+        match self.within:
+            case None:
+                return None
+            case Path() as path:
+                return _from_file(path, context, classes)
+            case RegionModel() | CellTypeModel() as model:
+                return _modeled(model, context, _Choice("the given model", classes))
+            case np.ndarray() as mask:
+                plane = masks.mask_from_array(mask, (slide.width, slide.height))
+                return _masked(plane, {}, _Choice("the given mask", classes))
+            case area:
+                return _outlines([Annotation(area)], slide, _Choice("the given outline", classes))
+
+
+EVERYTHING = Scope()
+
+
+def _typed(spec: Any) -> Within:
+    if isinstance(spec, shapely.Geometry):
+        return shapely.make_valid(spec, method="structure", keep_collapsed=False)
+    if isinstance(spec, RegionModel | CellTypeModel):
+        return spec
+    if hasattr(spec, "__array__"):
+        return np.asarray(spec)
+    if isinstance(spec, str | os.PathLike):
+        return Path(spec)
+    raise UsageError("within takes a file, a folder, a mask, an outline or a regions model")
+
+
+def _from_file(spec: Path, context: SlideContext, classes: Sequence[str]) -> Selection:
+    slide = context.slide
+    path = _file_for(spec, slide.path)
     # One slide of a cohort may lack one of the classes; a file named outright may not.
-    choice = _Choice(str(path), classes, lenient=path != Path(spec))
+    choice = _Choice(str(path), classes, lenient=path != spec)
     if _is_model(path):
-        model = load_model(path, "regions", "cell-types")
-        return _modeled(model, View(slide, mpp, tissue), Run(workers), choice)
+        return _modeled(load_model(path, "regions", "cell-types"), context, choice)
     if path.suffix.lower() in masks.SUFFIXES:
         table = masks.class_table_of(path)
         names = masks.read_classes(table) if table else {}
-        return _masked(masks.open_mask(path, size), names, choice)
+        return _masked(masks.open_mask(path, (slide.width, slide.height)), names, choice)
     return _outlines(annotations.annotations_on(slide, path), slide, choice)
 
 
 def within_files(spec: str | os.PathLike[str], slide_path: Path | None) -> list[Path]:
-    """The files that decide a slide's selection. If they are missing, `resolve_within` says so."""
+    """The files that decide a slide's selection. If they are missing, `Scope.select` says so."""
     try:
         path = _file_for(Path(spec), slide_path)
     except HemalumError:
@@ -201,19 +236,19 @@ def _masked(plane: LabelPlane, names: dict[int, str], choice: _Choice) -> Select
 
 
 def _modeled(
-    model: RegionModel | CellTypeModel, view: View, run: Run, choice: _Choice
+    model: RegionModel | CellTypeModel, context: SlideContext, choice: _Choice
 ) -> Selection:
     if isinstance(model, CellTypeModel):
         types = counted_types(model, choice.wanted, choice.source)
         description = f"classed as {' or '.join(types)} by {choice.name}"
-        return CellTypes(description, model, types, view.mpp or NOMINAL_MPP)
+        return CellTypes(description, model, types, context.mpp or NOMINAL_MPP)
     marked_numbers = [number for number in model.numbers if number]
     names = dict(zip(model.numbers, model.classes, strict=True))
     chosen = choice.numbered(names, marked_numbers[0] if len(marked_numbers) == 1 else None)
-    plane = map_regions(view, model, run)
+    plane = map_regions(context, model, Run(context.workers))
     places, what = plane.census(), " and ".join(chosen.values())
     selection = PixelClasses(f"within {what} found by {choice.name}", plane, chosen, places)
-    selection.checks += region_checks(model, view)
+    selection.checks += region_checks(model, context)
     if not chosen.keys() & places.keys():
         selection.checks.append(f"{choice.name} found no {what}.")
     return selection

@@ -6,7 +6,7 @@ from pathlib import Path
 from hemalum.io.ledger import TABLES
 from hemalum.io.results import PAGE, Record
 from hemalum.report.charts import distributions, stain_points
-from hemalum.report.figures import columns_of
+from hemalum.report.figures import columns_of, is_array
 from hemalum.report.pages import write_page
 
 MAX_INLINE = 8  # inputs shown in full on the main page, which must stay quick with a thousand
@@ -25,7 +25,7 @@ def write_report(folder: Path, command: str, records: Sequence[Record]) -> None:
     cases = [
         case
         for record in done
-        for case in (record["pieces"] if "cores" in record["figures"] else [record["figures"]])
+        for case in (record["pieces"] if is_array(record) else [record["figures"]])
         if case.get("status") != "missing"
     ]
     figures = columns_of([record["figures"] for record in done])

@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from hemalum.core.kinds import ResultKind
 from hemalum.io.results import Record
 
 LABELS = {
@@ -73,23 +74,27 @@ def headline(record: Record) -> str:
 
 def _result(record: Record) -> str:
     figures = record["figures"]
-    if figures.get("cores") is not None:
+    if is_array(record):
         return f"{figures['cores']} cores, {figures['missing_cores']} missing; see pieces.csv."
-    if figures.get("percent_positive") is not None:
-        return (
-            "{percent_positive:.1f}% positive (95% interval {percent_low:.1f} to "
-            "{percent_high:.1f}) of {nuclei:,}, counting {counted}.".format_map(figures)
-        )
-    if figures.get("nuclei") is not None:
-        return f"{figures['nuclei']:,} {figures['counted'].removeprefix('all ')}."
-    if "output" in figures:
-        return f"Normalized to {record['settings']['target']['name']}, as {figures['output']}."
-    shares = [
-        f"{key.removesuffix('_share')} {value:.1%}"
-        for key, value in figures.items()
-        if key.endswith("_share") and value is not None
-    ]
-    return (", ".join(shares) or "done") + "."
+    match ResultKind.of(record):
+        case ResultKind.SCORE if figures["nuclei"]:
+            return (
+                "{percent_positive:.1f}% positive (95% interval {percent_low:.1f} to "
+                "{percent_high:.1f}) of {nuclei:,}, counting {counted}.".format_map(figures)
+            )
+        case ResultKind.SCORE | ResultKind.NUCLEI:
+            return f"{figures['nuclei']:,} {figures['counted'].removeprefix('all ')}."
+        case ResultKind.NORMALIZE:
+            return f"Normalized to {record['settings']['target']['name']}, as {figures['output']}."
+        case ResultKind.SEGMENT | ResultKind.REGIONS:
+            shares = {each["name"]: figures[f"{each['name']}_share"] for each in record["classes"]}
+            said = [f"{name} {share:.1%}" for name, share in shares.items() if share is not None]
+            return (", ".join(said) or "done") + "."
+
+
+def is_array(record: Record) -> bool:
+    """Whether the input is a tissue array, whose cores are the cases."""
+    return bool(record["settings"].get("tma"))
 
 
 def facts(record: Record) -> list[tuple[str, str]]:

@@ -40,6 +40,7 @@ def _environment() -> jinja2.Environment:
         version=__version__,
         embedded=embedded,
         headline=figures.headline,
+        is_array=figures.is_array,
         facts=figures.facts,
         written=figures.written,
         columns_of=figures.columns_of,

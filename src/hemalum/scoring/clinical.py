@@ -4,6 +4,8 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from hemalum.core.marker import Category
+
 Z_95 = 1.959963984540054
 
 
@@ -53,13 +55,13 @@ class Scores:
         proportion = 1 + (100 * k >= n) + (10 * k > n) + (3 * k > n) + (3 * k > 2 * n)
         return proportion + (2 * self._grade_sum + k) // (2 * k)
 
-    @property
-    def category(self) -> str | None:
-        """For ER and PR: under 1% `negative`, up to 10% `low positive`, else `positive`."""
+    def category(self, categories: Sequence[Category]) -> str | None:
+        """The first of a marker's categories that holds this percent positive."""
         n, k = self.nuclei, self.positive
-        if not n:
-            return None
-        return "negative" if 100 * k < n else "low positive" if 10 * k <= n else "positive"
+        for name, percent, inclusive in categories if n else ():
+            if 100 * k < percent * n or (inclusive and 100 * k == percent * n):
+                return name
+        return None
 
     @property
     def _grade_sum(self) -> int:

@@ -39,13 +39,6 @@ class Tissue:
     def touches(self, box: Box, downsample: float = 1.0) -> bool:
         return bool(self.mask[self.cells(box, downsample).slices].any())
 
-    def mask_of_piece(self, number: int, box: Box) -> Mask:
-        """Which full-resolution pixels of a box belong to one piece."""
-        cells = self.cells(box)
-        corner = round(cells.x * self.downsample), round(cells.y * self.downsample)
-        moved = box.relative_to(Box(*corner, 0, 0))
-        return self.enlarge(self.pieces[cells.slices] == number, moved)
-
     def at(self, plane: Array, x: Array, y: Array) -> Array:
         """The values of an overview-sized plane under full-resolution points."""
         return plane[self._index(y, plane.shape[0]), self._index(x, plane.shape[1])]

@@ -19,7 +19,7 @@ WHOLE, TISSUE = Box(0, 0, SIDE, SIDE), np.ones((SIDE, SIDE), bool)
 
 
 def find(model, rgb):
-    return detect(rgb, model.adapt([Patch(rgb, TISSUE)], GLASS)(rgb), model, GLASS)
+    return detect(rgb, model.adapt([Patch(rgb, TISSUE)], GLASS)(rgb), model, GLASS).cells
 
 
 def f1(model, scene):

@@ -35,7 +35,7 @@ def sheet():
 def labels_of(model, rgb):
     whole = Box(0, 0, *rgb.shape[1::-1])
     mapper = model.adapt([Patch(rgb, np.ones(rgb.shape[:2], bool))], GLASS)
-    return detect(rgb, mapper(rgb), model, GLASS).rasterize(whole)
+    return detect(rgb, mapper(rgb), model, GLASS).cells.rasterize(whole)
 
 
 def plain_maps(model, rgb):
@@ -47,7 +47,7 @@ def plain_maps(model, rgb):
     (maps,) = onnxruntime.InferenceSession(model.graph.tobytes()).run(None, {"cells": cells})
     maps = maps.reshape(rows - 1, columns - 1, 2, 2, 2).transpose(2, 0, 3, 1, 4)
     maps = maps.reshape(2, 2 * rows - 2, -1)[:, :height, :width]
-    return model.meaning[0][maps[0]], model.meaning[1][maps[1]]
+    return model.levels[0][maps[0]], model.levels[1][maps[1]]
 
 
 def test_the_file_is_small():
@@ -149,9 +149,9 @@ def one_node(operator, source):
         ({"graph": one_node("Unheard", "cells")}, "damaged"),
         ({"graph": one_node("Loop", "cells")}, "loop"),
         ({"graph": one_node("Identity", "other")}, "failed to run"),
-        ({"graph": one_node("Identity", "cells")}, "two maps"),
-        ({"meaning": np.zeros((2, 16), np.float32)}, "256 of each"),
-        ({"meaning": np.full((2, 256), 2.0)}, "from 0 to 1"),
+        ({"graph": one_node("Identity", "cells")}, "its maps"),
+        ({"levels": np.zeros((2, 16), np.float32)}, "256 of each"),
+        ({"levels": np.full((2, 256), 2.0)}, "from 0 to 1"),
         ({"mpp": 0}, "out of range"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",

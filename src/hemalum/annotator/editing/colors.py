@@ -97,7 +97,7 @@ def _reference(image: OpenImage, examples: Sequence[Example] = ()) -> RGB:
     if slide.width * slide.height <= MAX_WHOLE_PIXELS:
         return slide.read(slide.bounds())
     around = [Box(int(e.at[0]), int(e.at[1]), 0, 0).grown(SIDE // 2) for e in examples]
-    squares = [patch.rgb for patch in image.patches]
+    squares = [patch.rgb for patch in image.view.patches]
     squares += [slide.read(box.clipped(slide.bounds())) for box in around]
     if not squares:
         raise HemalumError("no tissue was found")

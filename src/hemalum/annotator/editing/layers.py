@@ -15,10 +15,11 @@ from PIL import Image
 from hemalum.annotator.editing.viewport import tile_box
 from hemalum.core.arrays import Array, Box
 from hemalum.core.errors import HemalumError, UsageError
+from hemalum.core.palette import UNCLASSED
 from hemalum.core.planes import LabelPlane
 from hemalum.io.label_pyramid import LabelPyramid
 from hemalum.io.ledger import read_ledger
-from hemalum.io.nucleus_files import UNCLASSED, NucleusColumns
+from hemalum.io.nucleus_files import path_classes
 from hemalum.io.nucleus_index import CELL, NucleusIndex
 from hemalum.io.results import Record, printable, stamps
 from hemalum.io.summary import read_results
@@ -99,7 +100,7 @@ class Result:
         nuclei = self.nuclei
         legend: list[tuple[str, Color]] = [("Nucleus", UNCLASSED)]
         if any(nuclei.classes):
-            legend = list(NucleusColumns(None, False, nuclei.classes).path_classes())
+            legend = list(path_classes(nuclei.classes))
         colors = np.array([(*color, 1) for _, color in legend], np.float32)
 
         def draw(box: Box, step: int) -> Array:

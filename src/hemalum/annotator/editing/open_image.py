@@ -3,24 +3,22 @@
 import copy
 import math
 import threading
-from dataclasses import replace
-from functools import cached_property, lru_cache
+from functools import lru_cache
 
 import numpy as np
 import shapely
 import simplejpeg
 
 from hemalum.annotator.editing.viewport import Viewport, tile_box
-from hemalum.core.arrays import RGB, Array, Box, Patch
+from hemalum.core.arrays import RGB, Array, Box
 from hemalum.core.cells import CellTable
 from hemalum.core.errors import HemalumError
 from hemalum.learn.finder import Finder
 from hemalum.models.nuclei.model import NucleusModel
+from hemalum.pipeline.context import SlideContext
 from hemalum.pipeline.detection import ALIGN, Detector, Seen
 from hemalum.pipeline.job import Run
-from hemalum.pipeline.region_map import View
-from hemalum.pipeline.tiles import sample_patches
-from hemalum.pipeline.within import resolve_within
+from hemalum.pipeline.within import EVERYTHING
 from hemalum.slides.reader import Slide
 
 MAX_SCREEN_PIXELS = 1_500_000
@@ -33,22 +31,22 @@ class FieldDetector(Finder):
     _last: tuple[NucleusModel, Box, Seen] | None = None  # retraining asks for one field again
 
     def field(self, viewport: Viewport) -> Box:
-        slide, downsample = self.survey.slide, self.survey.downsample
+        slide, downsample = self.context.slide, self.context.downsample
         return viewport.box(slide, downsample, most=MAX_NUCLEUS_PIXELS, align=ALIGN)
 
     def nuclei_in(self, box: Box) -> tuple[CellTable, Array]:
         """The nuclei in and around a box of working pixels, and which of them lie in it."""
-        if not self.survey.wants(box, self.survey.downsample):
-            return CellTable.empty(), np.zeros(0, bool)
+        if not self.context.wants(box, self.context.downsample):
+            return self.none, np.zeros(0, bool)
         if (last := self._last) is None or last[0] is not self.model or last[1] != box:
             last = self._last = self.model, box, self.see(box)
         return last[2]
 
     def within(self, area: shapely.Geometry, run: Run) -> Detector:
         """The same for an area, with no new survey and no new sample."""
-        survey, other = self.survey, copy.copy(self)
-        selection = resolve_within(area, survey.slide, survey.tissue, mpp=survey.mpp)
-        other.survey, other.run = replace(survey, selection=selection), run
+        other = copy.copy(self)
+        other.context = self.context.within(EVERYTHING.given(area).select(self.context))
+        other.run = run
         return other
 
 
@@ -56,7 +54,7 @@ class OpenImage:
     """Thread-safe; two threads that ask for the same thing at once may both work it out."""
 
     def __init__(self, slide: Slide, model: NucleusModel, workers: int | None) -> None:
-        self.slide, self.view = slide, View(slide)
+        self.slide, self.view = slide, SlideContext(slide)
         self._model, self._workers = model, workers
         self._lock = threading.Lock()
         self._detectors: list[FieldDetector] = []  # of the usual model, and of the last other one
@@ -84,11 +82,6 @@ class OpenImage:
         downsample = _level_of(downsample)
         box = Box(int(x / downsample), int(y / downsample), 1, 1)
         return self.slide.read(box, downsample)[0, 0].tolist()
-
-    @cached_property
-    def patches(self) -> list[Patch]:
-        """A seeded sample of the tissue, at full resolution."""
-        return sample_patches(self.slide, self.view.tissue)
 
     def detector(self, model: NucleusModel | None = None) -> FieldDetector:
         """For the model that `annotate` was started with, unless another is given."""

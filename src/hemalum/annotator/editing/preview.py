@@ -13,15 +13,15 @@ from hemalum.color.clusters import CLASSES
 from hemalum.color.segmentation import ComponentModel, fit_components
 from hemalum.core.arrays import Array, Box
 from hemalum.core.cells import CellTable
-from hemalum.io.nucleus_files import NucleusColumns
+from hemalum.core.marker import marker_named
 from hemalum.metrics.points import MATCH_RADIUS
 from hemalum.models.cell_types.neighbors import CellTypeModel
 from hemalum.models.regions.model import RegionModel
-from hemalum.pipeline.cells import take_census
+from hemalum.pipeline.cells import gather_cells
 from hemalum.pipeline.job import Run
 from hemalum.pipeline.nuclei import NucleiResult
 from hemalum.pipeline.region_map import ALIGN, classify_box
-from hemalum.pipeline.score import Marker, positive_call, score_nuclei
+from hemalum.pipeline.score import positive_call, score_nuclei
 from hemalum.scoring.call import grades
 
 MAX_REGION_PIXELS = 2000**2  # working pixels of a field that is classified while one waits
@@ -49,7 +49,7 @@ def predict(image: OpenImage, model: Any, viewport: Viewport) -> Raster | Detect
         return Raster(labels, coarse, downsample * step, names)
     if isinstance(model, ComponentModel):
         (rgb, box, downsample), tissue = image.screen(viewport), image.view.tissue
-        labels = fit_components(model, image.patches, tissue.glass).paint(rgb)
+        labels = fit_components(model, image.view.patches, tissue.glass).paint(rgb)
         labels *= tissue.mask_in(box, downsample)
         return Raster(labels, box, downsample, dict(enumerate(model.classes, 1)))
     if isinstance(model, PlaneClassifier):
@@ -64,21 +64,21 @@ def predict(image: OpenImage, model: Any, viewport: Viewport) -> Raster | Detect
         index = model.classify(nuclei, detector.mpp, detector.standard)
     classes = list(model.classes or [NUCLEUS])
     return Detections(
-        nuclei.select(inside), index[inside], classes, box, detector.survey.downsample
+        nuclei.select(inside), index[inside], classes, box, detector.context.downsample
     )
 
 
 def starting_points(image: OpenImage, viewport: Viewport) -> dict[str, Any]:
     """The detections of a small image, or of the visible field, as the fields of a `Seed`."""
     detector = image.detector()
-    box, downsample = image.slide.bounds(detector.survey.downsample), detector.survey.downsample
+    box, downsample = image.slide.bounds(detector.context.downsample), detector.context.downsample
     if box.width * box.height > MAX_NUCLEUS_PIXELS:
         box = detector.field(viewport)
     nuclei, inside = detector.nuclei_in(box)
     nuclei = nuclei.select(inside)
     names = np.full(len(nuclei), NUCLEUS, object)
-    if detector.survey.staining != "H&E" and len(nuclei):
-        positive = grades(nuclei, positive_call(detector, Marker())) > 0
+    if detector.context.staining != "H&E" and len(nuclei):
+        positive = grades(nuclei, positive_call(detector)) > 0
         names = np.where(positive, "Positive", "Negative")
     left, top, right, bottom = (side * downsample for side in (box.x, box.y, box.right, box.bottom))
     return {
@@ -91,7 +91,6 @@ def starting_points(image: OpenImage, viewport: Viewport) -> dict[str, Any]:
 def score_region(image: OpenImage, within: shapely.Geometry, marker: str, run: Run) -> NucleiResult:
     """What `hemalum score --within` gives for an area; on H&E, what `hemalum nuclei` gives."""
     detector = image.detector().within(within, run)
-    if detector.survey.staining == "H&E":
-        columns = NucleusColumns(image.slide.mpp, False, detector.model.classes)
-        return NucleiResult(take_census(detector, columns))
-    return score_nuclei(detector, Marker(marker))
+    if detector.context.staining == "H&E":
+        return NucleiResult(gather_cells(detector))
+    return score_nuclei(detector, marker_named(marker))

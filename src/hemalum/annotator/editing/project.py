@@ -22,8 +22,8 @@ from hemalum.io.annotations import read_annotations
 from hemalum.io.dataset_writer import DatasetWriter, Place
 from hemalum.learn.train import train
 from hemalum.models.nuclei.model import NucleusModel
+from hemalum.pipeline.context import SlideContext
 from hemalum.pipeline.job import Progress
-from hemalum.pipeline.region_map import View
 from hemalum.slides.reader import open_slide
 
 OPEN_IMAGES = 8
@@ -104,11 +104,11 @@ class Project:
             raise HemalumError("nothing is marked yet")
         folder, views = self.writer.folder, self._views()
         training = train(
-            kind, folder, hold_out=False, workers=self.workers, progress=progress, views=views
+            kind, folder, hold_out=False, workers=self.workers, progress=progress, contexts=views
         )
         return training.model, training.notes
 
-    def _views(self) -> dict[Path, View]:
+    def _views(self) -> dict[Path, SlideContext]:
         """Open images cache their features, so labeled ones are opened while there is room."""
         for key in (key for part in MARKED for key in self.writer.files_of(self._places, part)):
             if key not in self._images and len(self._images) < OPEN_IMAGES:

@@ -15,6 +15,7 @@ import numpy as np
 
 from hemalum.core.arrays import RGB, Array, Color, Mask, Patch
 from hemalum.core.errors import HemalumError
+from hemalum.core.spec import ModelSpec
 from hemalum.models.nuclei.contrast import (
     CHANNELS,
     Contrast,
@@ -97,6 +98,11 @@ class DictionaryModel:
     @property
     def dictionary(self) -> PatchDictionary:
         return PatchDictionary(self.basis, self.mean, self.atoms, self.labels)
+
+    @property
+    def spec(self) -> ModelSpec:
+        outputs = ("probability", "weight", *(["classes"] if self.classes else []))
+        return ModelSpec(self.mpp, "standardized contrast", outputs, self.classes)
 
     def adapt(self, patches: Sequence[Patch], glass: Color) -> Mapper:
         """The map for a slide, with its color standardized on `patches`."""

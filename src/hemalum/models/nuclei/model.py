@@ -1,9 +1,11 @@
 """What the separation needs from a model of nuclei, whichever way the model was learned."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from types import MappingProxyType
 from typing import NamedTuple, Protocol, TypeAlias
 
 from hemalum.core.arrays import RGB, Array, Color, Patch
+from hemalum.core.spec import ModelSpec
 from hemalum.separation.separate import DEFAULT, Rules
 
 
@@ -23,6 +25,8 @@ class NucleusMap(NamedTuple):
         An object whose mean probability is no higher is too doubtful to count.
     rules
         How the separation should read this kind of weight.
+    others
+        Any further maps that `spec.outputs` names, for measures to read.
     """
 
     probability: Array
@@ -30,6 +34,11 @@ class NucleusMap(NamedTuple):
     classes: Array | None = None
     least_probability: float = 0.0
     rules: Rules = DEFAULT
+    others: Mapping[str, Array] = MappingProxyType({})
+
+    def named(self) -> dict[str, Array]:
+        classes = {} if self.classes is None else {"classes": self.classes}
+        return {"probability": self.probability, "weight": self.weight, **classes, **self.others}
 
 
 Mapper: TypeAlias = Callable[[RGB], NucleusMap]
@@ -37,6 +46,9 @@ Mapper: TypeAlias = Callable[[RGB], NucleusMap]
 
 class NucleusModel(Protocol):
     """A learned map from color to nucleus probability."""
+
+    @property
+    def spec(self) -> ModelSpec: ...
 
     @property
     def mpp(self) -> float:

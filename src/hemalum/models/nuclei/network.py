@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import lru_cache, partial
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -10,13 +10,13 @@ import numpy as np
 from hemalum.core.arrays import RGB, Array, Color, Patch
 from hemalum.core.compiled import kernel
 from hemalum.core.errors import HemalumError
+from hemalum.core.spec import ModelSpec
+from hemalum.models import onnx
 from hemalum.models.nuclei.model import Mapper, NucleusMap
 from hemalum.stains.density import density_table, optical_density
 
 STRIDE = 8  # The network halves an image three times, so it takes sides in multiples of this.
 MAX_GRAPH_BYTES = 32 * 2**20
-# A graph names a file to read under the key "location", and only a Loop can run without end.
-FORBIDDEN = {b"location": "refers to another file", b"Loop": "holds a loop"}
 # A counterstain paler than this optical density is darkened to it, by at most MAX_GAIN.
 PALEST, MAX_GAIN = 0.1, 2.5
 GAIN_PATCHES, LEAST_PIXELS = 8, 300  # to judge that by; a nucleus has about 150 pixels
@@ -31,33 +31,46 @@ class NetworkModel:
     graph
         An ONNX graph, as uint8. It works on bytes, in cells of 2 x 2 pixels. Its input `cells`,
         1 x (H/2 + 1) x (W/2 + 1) x 12, holds the `input_table` levels of the image with a border
-        of one pixel, by row, column and color. Its output `maps`, 1 x H/2 x W/2 x 8, holds the two
-        maps by map, row and column.
-    meaning
-        2 x 256: the probability, and the grey weight, that each output byte stands for.
+        of one pixel, by row, column and color. Its output `maps`, 1 x H/2 x W/2 x 4K, holds the K
+        `outputs` by map, row and column.
+    levels
+        K x 256: the value that each output byte stands for.
     mpp
         The pixel size that it works at, in µm.
     standard_area
         The area of a typical nucleus, in µm².
     least_probability
         An object whose mean probability is no higher is not a nucleus.
+    outputs
+        The maps' names. The separation reads `probability` and `weight`, and measures any.
     """
 
     graph: Array
-    meaning: Array
+    levels: Array
     mpp: float
     standard_area: float
     least_probability: float
+    outputs: tuple[str, ...] = ("probability", "weight")
+    learned_from: tuple[str, ...] = ()
 
     def __post_init__(self) -> None:
         if not (0.1 <= self.mpp <= 2 and 4 <= self.standard_area <= 400):
             raise ValueError("the pixel size or the standard area is out of range")
-        shares = np.append(self.meaning, self.least_probability)
-        if self.meaning.shape != (2, 256) or not (shares.min() >= 0 and shares.max() <= 1):
+        shares = np.append(self.levels, self.least_probability)
+        if self.levels.shape != (len(self.outputs), 256) or not (
+            shares.min() >= 0 and shares.max() <= 1
+        ):
             raise ValueError("probabilities and weights must lie from 0 to 1, 256 of each")
         if self.graph.dtype != np.uint8 or self.graph.size > MAX_GRAPH_BYTES:
             raise ValueError(f"the network must be at most {MAX_GRAPH_BYTES >> 20} MB of bytes")
-        _run(_session(self.graph.tobytes()), np.zeros((STRIDE + 1, STRIDE + 1, 12), np.uint8))
+        if not {"probability", "weight"} <= set(self.outputs):
+            raise ValueError("the outputs must include a probability and a weight")
+        blank = np.zeros((STRIDE + 1, STRIDE + 1, 12), np.uint8)
+        _run(onnx.session(self.graph.tobytes()), blank, len(self.outputs))
+
+    @property
+    def spec(self) -> ModelSpec:
+        return ModelSpec(self.mpp, "optical density", self.outputs, learned_from=self.learned_from)
 
     @property
     def classes(self) -> tuple[str, ...]:
@@ -65,7 +78,7 @@ class NetworkModel:
 
     def adapt(self, patches: Sequence[Patch], glass: Color) -> Mapper:
         """The map for a slide. Training covered most stains; only a very pale one is darkened."""
-        mapper = partial(self._map, _session(self.graph.tobytes()))
+        mapper = partial(self._map, onnx.session(self.graph.tobytes()))
         sample = patches[:: max(1, len(patches) // GAIN_PATCHES)]
         gain = _gain(partial(mapper, input_table(glass)), sample, glass)
         return partial(mapper, input_table(glass, gain))
@@ -78,9 +91,11 @@ class NetworkModel:
         pixels = np.ascontiguousarray(rgb).view()
         pixels.flags.writeable = False
         _pack(pixels, table, cells)
-        maps = np.empty((2, height, width), np.float32)
-        _unpack(_run(session, cells), self.meaning.astype(np.float32), maps)
-        return NucleusMap(maps[0], maps[1], least_probability=self.least_probability)
+        maps = np.empty((len(self.outputs), height, width), np.float32)
+        _unpack(_run(session, cells, len(maps)), self.levels.astype(np.float32), maps)
+        named = dict(zip(self.outputs, maps, strict=True))
+        nuclei = named.pop("probability"), named.pop("weight")
+        return NucleusMap(*nuclei, least_probability=self.least_probability, others=named)
 
 
 def input_table(glass: Color, gain: float = 1.0) -> Array:
@@ -118,42 +133,21 @@ def _pack(rgb: RGB, table: Array, cells: Array) -> None:
 
 
 @kernel
-def _unpack(cells: Array, meaning: Array, maps: Array) -> None:
-    for plane in range(2):
+def _unpack(cells: Array, levels: Array, maps: Array) -> None:
+    for plane in range(len(maps)):
         for y in range(maps.shape[1]):
             source, target, first = cells[y >> 1], maps[plane, y], 4 * plane + 2 * (y & 1)
             for x in range(len(target)):
-                target[x] = meaning[plane, source[x >> 1, first + (x & 1)]]
+                target[x] = levels[plane, source[x >> 1, first + (x & 1)]]
 
 
-@lru_cache(maxsize=4)
-def _session(graph: bytes) -> Any:
-    """One session serves all threads, and each call runs on its caller's thread alone."""
-    import onnxruntime
-
-    for word, fault in FORBIDDEN.items():
-        if word in graph:
-            raise HemalumError(f"the network {fault}, which a model may not")
-    options = onnxruntime.SessionOptions()
-    options.intra_op_num_threads = options.inter_op_num_threads = 1
-    options.enable_mem_pattern = False  # It keeps a block for each size of tile.
-    options.log_severity_level = 4
-    options.add_session_config_entry("session.load_model_format", "ONNX")
-    try:
-        return onnxruntime.InferenceSession(
-            graph, options, providers=["CPUExecutionProvider"], enable_fallback=False
-        )
-    except Exception as error:  # ONNX Runtime's errors share no narrower base.
-        raise HemalumError("the network is damaged, or needs a newer ONNX Runtime") from error
-
-
-def _run(session: Any, cells: Array) -> Array:
+def _run(session: Any, cells: Array, outputs: int) -> Array:
     try:
         (maps,) = session.run(["maps"], {"cells": cells[None]})
     except Exception as error:
         cause = " ".join(str(error).split())[:200]
         raise HemalumError(f"the network failed to run ({cause})") from error
-    shape = (1, cells.shape[0] - 1, cells.shape[1] - 1, 8)
+    shape = (1, cells.shape[0] - 1, cells.shape[1] - 1, 4 * outputs)
     if not (isinstance(maps, np.ndarray) and maps.shape == shape and maps.dtype == np.uint8):
-        raise HemalumError("the network does not give two maps of the image's size")
+        raise HemalumError("the network does not give its maps in the image's size")
     return maps[0]

@@ -5,6 +5,7 @@ from typing import ClassVar
 
 from hemalum.core.arrays import Array
 from hemalum.core.planes import UNLABELED
+from hemalum.core.spec import ModelSpec
 
 
 @dataclass(frozen=True)
@@ -47,6 +48,10 @@ class RegionModel:
             raise ValueError(f"class numbers go from 0 to {UNLABELED - 1}")
         if not 0.01 <= self.training_mpp <= self.mpp <= 1000 or self.mpp < 1:
             raise ValueError("the pixel size is out of range")
+
+    @property
+    def spec(self) -> ModelSpec:
+        return ModelSpec(self.mpp, "standardized color", ("regions",), self.classes, self.staining)
 
     def downsample(self, mpp: float | None) -> float:
         """How much to shrink an input with the pixel size `mpp`."""

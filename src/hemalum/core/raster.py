@@ -1,0 +1,48 @@
+"""The one rasterizer. A pixel belongs to the outline that holds its center, in whichever box.
+
+OpenCV's fill takes every pixel that an outline touches, which swells a nucleus by a tenth.
+"""
+
+import numpy as np
+
+from hemalum.core.arrays import Array, Box
+from hemalum.core.ragged import Ragged, ranges
+
+
+def spans_inside(rings: Ragged, box: Box, owners: Array | None = None) -> Ragged:
+    """The pixels of `box` inside each ring, as runs: a row, a first column and one past the last.
+
+    Rings of one owner are filled together by the even-odd rule, which cuts holes.
+    """
+    count = len(rings.offsets) - 1
+    owners = np.arange(count) if owners is None else owners
+    x0, y0 = (rings.values.astype(np.float64) - 0.5).T
+    following = np.arange(1, len(x0) + 1)
+    following[rings.offsets[1:] - 1] = rings.offsets[:-1]
+    x1, y1 = x0[following], y0[following]
+    first, stop = (
+        np.ceil(y).clip(box.y, box.bottom).astype(np.int64)
+        for y in (np.minimum(y0, y1), np.maximum(y0, y1))
+    )
+    edge, rows = np.repeat(np.arange(len(x0)), stop - first), ranges(first, stop - first)
+    crossing = x0[edge] + (rows - y0[edge]) * (x1 - x0)[edge] / (y1 - y0)[edge]
+    columns = np.ceil(crossing).clip(box.x, box.right).astype(np.int64)
+    # Each crossing flips inside and outside, so sorted crossings pair up.
+    lines = np.repeat(owners, rings.lengths)[edge] * box.height + rows - box.y
+    lines, columns = np.divmod(np.sort(lines * (box.width + 1) + columns - box.x), box.width + 1)
+    owner, rows = np.divmod(lines[::2], max(1, box.height))
+    spans = np.column_stack([rows, columns[::2], columns[1::2]]).astype(np.int32)
+    real = spans[:, 1] < spans[:, 2]
+    return Ragged.of(spans[real], np.bincount(owner[real], minlength=owners.max(initial=-1) + 1))
+
+
+def fill(spans: Ragged, shape: tuple[int, ...], values: Array) -> Array:
+    """An image with `values[i]` on the spans of row `i`, which must not overlap; else 0."""
+    rows, starts, stops = spans.values.astype(np.int64).T
+    order = np.argsort(rows * shape[1] + starts, kind="stable")
+    edges = (np.column_stack([starts, stops]) + rows[:, None] * shape[1])[order].ravel()
+    levels = np.zeros(len(edges) + 1, values.dtype)
+    levels[1::2] = np.repeat(values, spans.lengths)[order]
+    # Neighbors from two tiles may share a pixel, which then goes to the first.
+    edges = np.maximum.accumulate(edges)
+    return np.repeat(levels, np.diff(edges, prepend=0, append=shape[0] * shape[1])).reshape(shape)
