@@ -46,7 +46,7 @@ def test_a_region_of_he_is_counted_and_an_estimated_pixel_size_is_told(tmp_path)
         reply = api.work("score", {"path": [(0, 0), (512, 0), (512, 512)], "marker": "ki67"})
     assert int(dict(reply["facts"])["nuclei"]) > 20
     assert "positive" not in reply["headline"]
-    assert "Pixel size estimated" in reply["headline"]
+    assert "estimated pixel size, µm" in dict(reply["facts"])
 
 
 def test_points_of_one_field_are_the_truth_of_that_field_only(api, tmp_path, monkeypatch):

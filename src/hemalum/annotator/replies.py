@@ -16,6 +16,7 @@ from hemalum.annotator.editing.layers import Result, require_fit
 from hemalum.annotator.editing.preview import NUCLEUS, Detections
 from hemalum.annotator.editing.viewport import Raster
 from hemalum.core.errors import HemalumError
+from hemalum.core.kinds import ResultKind
 from hemalum.io.annotations.read import class_key
 from hemalum.io.marks import Mark
 from hemalum.io.models import kind_of
@@ -24,7 +25,7 @@ from hemalum.learn.class_truth import OTHER
 from hemalum.pipeline.nuclei import NucleiResult
 from hemalum.pipeline.score import ScoreResult
 from hemalum.pipeline.within import DEFAULT_CLASS
-from hemalum.report.figures import headline, is_minor, labeled
+from hemalum.report.figures import headline, in_words, is_minor, labeled
 from hemalum.slides.reader import Slide
 
 Json = dict[str, Any]
@@ -96,8 +97,10 @@ def measures(result: Result, row: int) -> Json:
 def scored(result: NucleiResult) -> Json:
     figures = result.figures | {"counted": "nuclei in the region"}
     facts = {key: value for key, value in figures.items() if key != "counted" and not is_minor(key)}
-    record = {"figures": figures, "mpp": result.mpp, "mpp_source": result.mpp_source}
-    sent: Json = {"headline": headline(record), "facts": labeled(facts)}
+    kind = ResultKind.SCORE if isinstance(result, ScoreResult) else ResultKind.NUCLEI
+    if result.mpp_source == "estimated":
+        facts["estimated_pixel_size_um"] = result.mpp
+    sent: Json = {"headline": in_words(kind, figures), "facts": labeled(facts)}
     sent |= {"checks": result.checks, "outlines": None}
     if isinstance(result, ScoreResult) and result.hotspot:
         sent["hotspot"] = result.hotspot._asdict()

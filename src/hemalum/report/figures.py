@@ -76,7 +76,14 @@ def _result(record: Record) -> str:
     figures = record["figures"]
     if is_array(record):
         return f"{figures['cores']} cores, {figures['missing_cores']} missing; see pieces.csv."
-    match ResultKind.of(record):
+    if (kind := ResultKind.of(record)) is ResultKind.NORMALIZE:
+        return f"Normalized to {record['settings']['target']['name']}, as {figures['output']}."
+    return in_words(kind, figures)
+
+
+def in_words(kind: ResultKind, figures: dict[str, Any]) -> str:
+    """The figures of `summary.csv` in a sentence."""
+    match kind:
         case ResultKind.SCORE if figures["nuclei"]:
             return (
                 "{percent_positive:.1f}% positive (95% interval {percent_low:.1f} to "
@@ -84,12 +91,10 @@ def _result(record: Record) -> str:
             )
         case ResultKind.SCORE | ResultKind.NUCLEI:
             return f"{figures['nuclei']:,} {figures['counted'].removeprefix('all ')}."
-        case ResultKind.NORMALIZE:
-            return f"Normalized to {record['settings']['target']['name']}, as {figures['output']}."
-        case ResultKind.SEGMENT | ResultKind.REGIONS:
-            shares = {each["name"]: figures[f"{each['name']}_share"] for each in record["classes"]}
-            said = [f"{name} {share:.1%}" for name, share in shares.items() if share is not None]
-            return (", ".join(said) or "done") + "."
+    names = [key.removesuffix("_area_px") for key in figures if key.endswith("_area_px")]
+    shares = {name: figures[f"{name}_share"] for name in names}
+    said = [f"{name} {share:.1%}" for name, share in shares.items() if share is not None]
+    return (", ".join(said) or "done") + "."
 
 
 def is_array(record: Record) -> bool:
