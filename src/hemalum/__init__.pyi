@@ -24,6 +24,8 @@ from .pipeline.score import ScoreResult as ScoreResult
 from .pipeline.score import score as score
 from .pipeline.segment import Components as Components
 from .pipeline.segment import segment as segment
+from .pipeline.tile_set import Tiles as Tiles
+from .pipeline.tile_set import tiles as tiles
 from .slides.reader import open_slide as open_slide
 
 __version__: str

@@ -171,3 +171,30 @@ def test_accuracy_on_two_scanners(data):
     assert figures["own field"] <= 3.4 and figures["another field"] <= 3.5
     assert abs(figures["contrast"] - 1) <= 0.25 and figures["crop"] <= 3
     assert np.mean(color_accuracy.crop_errors(data, "monuseg", "classes")) <= 3
+
+
+@each_method
+def test_several_targets_give_colors_between_their_own(method):
+    pale, dark = restained(SCENE.rgb, (0.8, 0.8, 0.8), 1), restained(SCENE.rgb, (1.3, 1.3, 1.3), 1)
+    light, both, heavy = (
+        hemalum.Normalizer.fit(target, method=method)(SCENE.rgb).mean()
+        for target in (pale, [pale, dark], dark)
+    )
+    assert both == pytest.approx((light + heavy) / 2, abs=(light - heavy) / 6)
+
+
+def test_a_batch_is_normalized_as_its_images_would_be_alone():
+    normalize = hemalum.Normalizer.fit(np.stack([SCENE.rgb, restained(SCENE.rgb)]))
+    batch = np.stack([SCENE.rgb[128:256, 128:256], restained(SCENE.rgb)[256:384, :128]])
+    alone = [normalize(image) for image in batch]
+    assert np.array_equal(normalize(batch), alone) and np.array_equal(normalize(list(batch)), alone)
+    assert normalize(batch[:0]).shape == (0, 128, 128, 3)
+    table = normalize.for_slide(SCENE.rgb)
+    assert np.array_equal(table(batch / 255), table(batch))
+
+
+def test_a_bad_one_among_several_targets_is_named():
+    with pytest.raises(hemalum.HemalumError, match="target 2 of 2 is blank"):
+        hemalum.Normalizer.fit([SCENE.rgb, glass()])
+    with pytest.raises(hemalum.UsageError, match="empty"):
+        hemalum.Normalizer.fit([])

@@ -2,6 +2,7 @@
 
 import functools
 import os
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Self
@@ -10,9 +11,10 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from hemalum.color.assignment import PlaneClassifier, as_classifier
+from hemalum.color.blending import BANDS
 from hemalum.color.lookup import ColorTable
 from hemalum.color.references import SAME_LEVELS
-from hemalum.color.sample import ColorSample
+from hemalum.color.sample import LEAST_SHARE, ColorSample
 from hemalum.color.target import (
     METHODS,
     Classifier,
@@ -35,6 +37,7 @@ from hemalum.slides.pictures import as_rgb
 from hemalum.slides.reader import Slide, open_slide
 from hemalum.stains.staining import recognize_staining
 
+QUANTILES = 10_000  # at which several targets' histograms are averaged
 NOT_HE = "no eosin was found, so this looks like IHC"
 OTHER_STAINS = "give a target of the same stain, and the method reinhard or macenko"
 
@@ -49,8 +52,10 @@ class SlideColors:
     def __init__(self, function: ColorMap) -> None:
         self._table = ColorTable(function, channels=3)
 
-    def __call__(self, rgb: ArrayLike) -> RGB:
-        """Normalize 8-bit RGB of any shape `(..., 3)`, or an image of another type."""
+    def __call__(self, rgb: ArrayLike) -> Any:
+        """Normalize 8-bit RGB of any shape `(..., 3)`, or an image or batch of another type."""
+        if _is_batch(rgb) and getattr(rgb, "dtype", None) != np.uint8:
+            return _each(self, rgb)
         return self._table(_pixels(rgb))
 
 
@@ -68,7 +73,7 @@ class Normalizer:
     @classmethod
     def fit(
         cls,
-        target: Source | Slide | None = None,
+        target: Source | Slide | Sequence[Source | Slide] | None = None,
         *,
         method: str = "classes",
         model: str | os.PathLike[str] | PlaneClassifier | ArrayLike | None = None,
@@ -78,8 +83,8 @@ class Normalizer:
         Parameters
         ----------
         target
-            An image or slide file, or an RGB array. By default, a shipped H&E reference; for
-            `zarella`, the published colors.
+            An image or slide file, or an RGB array; or a list or batch of them, which count
+            equally. By default, a shipped H&E reference; for `zarella`, the published colors.
         method
             `classes`, `zarella`, `color-map`, `all-pixels`, `reinhard` or `macenko`.
         model
@@ -95,25 +100,35 @@ class Normalizer:
         if target is None:
             stored = published_target() if method == "zarella" else _shipped(f"target-{method}")
             return cls(stored, classifier, needs_he or classifier is None)
-        sample = _sample(target)
-        if sample.is_blank:
-            raise HemalumError("the target is blank: no tissue was found in it")
-        if needs_he and _lacks_eosin(sample):
-            raise HemalumError(f"the target: {NOT_HE}, and {method} is for H&E; {OTHER_STAINS}")
-        described = describe(sample, method, _model(method, classifier, sample))
-        if not described.statistics.any():
-            raise HemalumError(f"the target does not show the two stains that {method} needs")
-        return cls(described, classifier, needs_he)
+        images: Any = target if _is_batch(target) else [target]
+        described = []
+        for number, image in enumerate(images, 1):
+            name = f"target {number} of {len(images)}" if len(images) > 1 else "the target"
+            sample = _sample(image)
+            if sample.is_blank:
+                raise HemalumError(f"{name} is blank: no tissue was found in it")
+            if needs_he and _lacks_eosin(sample):
+                raise HemalumError(f"{name}: {NOT_HE}, and {method} is for H&E; {OTHER_STAINS}")
+            described.append(describe(sample, method, _model(method, classifier, sample)))
+            if not described[-1].statistics.any():
+                raise HemalumError(f"{name} does not show the two stains that {method} needs")
+        if not described:
+            raise UsageError("the list of targets is empty")
+        return cls(_average(described), classifier, needs_he)
 
     @property
     def method(self) -> str:
         return self.target.method
 
-    def __call__(self, rgb: ArrayLike | os.PathLike[str]) -> RGB:
+    def __call__(self, rgb: ArrayLike | os.PathLike[str] | Sequence[Source]) -> Any:
         """Normalize one image (a file, or rows x columns x RGB) by its own colors, to 8-bit RGB.
 
-        Blank glass comes back as it is. Patches of one slide agree better through `for_slide`.
+        A batch (images x rows x columns x RGB) gives a batch, and a list a list, with each image
+        normalized as it would be alone. Blank glass comes back as it is. Patches of one slide agree
+        better through `for_slide`.
         """
+        if _is_batch(rgb):
+            return _each(self, rgb)
         pixels = _pixels(rgb)
         sample = _sample(pixels)
         # One blue patch, as of lymphocytes, must not end a training run; brown ones are a mistake.
@@ -135,7 +150,42 @@ class Normalizer:
         return SlideColors(color_map(describe(sample, self.method, model), self.target, model))
 
 
-def _pixels(image: ArrayLike | os.PathLike[str]) -> RGB:
+def _is_batch(images: Any) -> bool:
+    """Whether these are several images, and not one image written out as nested lists."""
+    if not isinstance(images, list | tuple):
+        return getattr(images, "ndim", 0) == 4
+    return all(isinstance(i, str | os.PathLike | Slide) or np.ndim(i) == 3 for i in images[:1])
+
+
+def _each(function: Callable[[Any], RGB], batch: Any) -> RGB | list[RGB]:
+    if isinstance(batch, list | tuple):
+        return [function(image) for image in batch]
+    images = np.asarray(batch)
+    return np.array([function(image) for image in images], np.uint8).reshape(*images.shape[:3], 3)
+
+
+def _average(targets: Sequence[Target]) -> Target:
+    """The mean of the images' statistics. Their pooled pixels would spread wider than any one's."""
+    if len(targets) == 1:
+        return targets[0]
+    method, each = targets[0].method, np.array([target.statistics for target in targets])
+    if method in ("classes", "zarella"):  # a color and its share, for each class that an image has
+        present = each[..., 3:] > LEAST_SHARE / max(BANDS.values())
+        colors = (each[..., :3] * present).sum(axis=0) / present.sum(axis=0).clip(1)
+        mean = np.column_stack([colors, each[..., 3].mean(axis=0)])
+    elif method in ("color-map", "all-pixels"):  # histograms, of which the quantiles are averaged
+        ranks = (np.arange(QUANTILES) + 0.5) / QUANTILES
+        shares = each.cumsum(axis=2) / each.sum(axis=2, keepdims=True)
+        levels = np.mean([[np.searchsorted(c, ranks) for c in image] for image in shares], axis=0)
+        mean = np.array([np.bincount(np.rint(c).astype(int), minlength=256) for c in levels])
+    else:
+        mean = each.mean(axis=0)
+    lit = [target for target in targets if target.has_glass]
+    red, green, blue = np.mean([target.glass for target in lit or targets], axis=0).tolist()
+    return Target(method, mean, (red, green, blue), bool(lit))
+
+
+def _pixels(image: Any) -> RGB:
     if isinstance(image, str | os.PathLike):
         with open_slide(image) as slide:
             if slide.width * slide.height > MAX_PIECE_PIXELS:

@@ -4,9 +4,10 @@ import math
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
+from functools import partial
 from os import PathLike
 from pathlib import Path
-from typing import Literal, NamedTuple, Self
+from typing import Any, Literal, NamedTuple, Self
 
 import numpy as np
 
@@ -45,6 +46,7 @@ class Slide:
         self._source = source
         self._cache = ChunkCache(source.layers[0])
         self.path = path
+        self._location = path and path.absolute()  # the working folder may change
         self.files = source.files or ((path,) if path else ())
         self.format = source.format
         self.offset = source.offset
@@ -102,6 +104,12 @@ class Slide:
 
     def __exit__(self, *exception: object) -> None:
         self.close()
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """A file is opened again where it is unpickled; only an array takes its pixels along."""
+        mpp = self.mpp if self.mpp_source == "option" else None
+        source = self.read(self.bounds()) if self._location is None else self._location
+        return partial(open_slide, mpp=mpp), (source,)
 
     def __repr__(self) -> str:
         return f"<Slide {self.path or 'array'}: {self.width} x {self.height}, mpp={self.mpp}>"
