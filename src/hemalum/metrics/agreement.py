@@ -40,7 +40,7 @@ def limits_of_agreement(found: ArrayLike, reference: ArrayLike) -> Estimate:
 
 def icc(*raters: ArrayLike) -> Estimate:
     """ICC(2,1) of Shrout and Fleiss (1979): absolute agreement of single raters."""
-    table = np.column_stack(_pairs(*raters))
+    table = _pairs(*raters).T
     n, k = table.shape
     if n < 2 or not np.ptp(table):
         return Estimate()
