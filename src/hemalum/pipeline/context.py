@@ -14,6 +14,7 @@ from hemalum.pipeline.selection import Selection
 from hemalum.pipeline.survey import find_tissue
 from hemalum.pipeline.tiles import read_patch, sample_boxes
 from hemalum.slides.reader import Slide
+from hemalum.stains.immunostain import Stains, stains_in_patches
 from hemalum.stains.staining import Staining, recognize_staining, stain_colors, stained_density
 from hemalum.tissue.outline import NOMINAL_MPP, Tissue
 
@@ -69,6 +70,12 @@ class SlideContext:
     @cached_property
     def staining(self) -> Staining:
         return recognize_staining(self._stained)
+
+    @cached_property
+    def stains(self) -> Stains:
+        """The colors of an immunostain's counterstain and chromogen."""
+        mpp = (self.mpp or NOMINAL_MPP) * self.downsample
+        return stains_in_patches(self.patches, self.tissue.glass, mpp)
 
     @cached_property
     def any_stain(self) -> "SlideContext":
