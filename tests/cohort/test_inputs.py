@@ -21,8 +21,8 @@ CLEAN = "path,mpp,patient\nimages/a.png,0.25,007\nimages/b c.png,,Ünal\n"
 def test_a_list_reads_the_same_however_it_was_saved(tmp_path, text):
     (tmp_path / "list.csv").write_text(text, encoding="utf-8", newline="")
     assert gather_inputs([tmp_path / "list.csv"], mpp=0.5) == [
-        Input(tmp_path / "images/a.png", 0.25, None, {"patient": "007"}),
-        Input(tmp_path / "images/b c.png", 0.5, None, {"patient": "Ünal"}),
+        Input(tmp_path / "images/a.png", 0.25, (), {"patient": "007"}),
+        Input(tmp_path / "images/b c.png", 0.5, (), {"patient": "Ünal"}),
     ]
 
 
@@ -58,10 +58,12 @@ def test_a_slide_named_twice_is_one_input_unless_its_rows_differ(tmp_path, monke
     assert len(gather_inputs(["a.png", tmp_path / "a.png", "./a.png"])) == 1
     (tmp_path / "list.csv").write_text("path,within\na.png,one.json\na.png,two.json\n")
     found = [item.within for item in gather_inputs(["list.csv"])]
-    assert found == [str(tmp_path / "one.json"), str(tmp_path / "two.json")]
+    assert found == [(str(tmp_path / "one.json"),), (str(tmp_path / "two.json"),)]
 
 
-@pytest.mark.parametrize("options", [{"mpp": 0}, {"mpp": float("nan")}, {"within": "nowhere.json"}])
+@pytest.mark.parametrize(
+    "options", [{"mpp": 0}, {"mpp": float("nan")}, {"within": ["nowhere.json"]}]
+)
 def test_wrong_options(options):
     with pytest.raises(UsageError):
         gather_inputs(["a.png"], **options)

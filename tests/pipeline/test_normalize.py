@@ -26,7 +26,7 @@ def test_a_slide_equals_its_pixels_as_one_array(slide, tmp_path, monkeypatch, me
     monkeypatch.setattr(normalize, "TILE", 512)
     job = normalize.NormalizeJob.prepare(None, method, None, lossless=True)
     with open_slide(slide) as opened:
-        job.run(opened, Task("core", tmp_path / "core", None, Run(2)))
+        job.run(opened, Task("core", tmp_path / "core", (), Run(2)))
     assert np.array_equal(tifffile.imread(tmp_path / "core.ome.tif"), job.normalizer(whole(slide)))
 
 

@@ -24,11 +24,11 @@ Mpp = Annotated[
     Option("--mpp", metavar="MICRONS", parser=_decimal, help="Pixel size, in place of the file's."),
 ]
 Within = Annotated[
-    str | None,
+    list[str] | None,
     Option(
         "--within",
         metavar="PATH",
-        help="Count only inside annotations, a mask, a folder of those, or a trained model.",
+        help="Count only inside annotations, a mask, a folder of those, or a model; repeatable.",
     ),
 ]
 Classes = Annotated[

@@ -58,7 +58,7 @@ def analysis(job_of: Callable[..., "Job"]) -> Callable[..., None]:
         from hemalum.pipeline.within import Scope
 
         job = job_of(Scope(classes=tuple(classes or ()), tma=tissue_array(tma, tma_map)), **own)
-        places: dict[str, Any] = {"within": within, "tma_map": tma_map}
+        places: dict[str, Any] = {"within": within or (), "tma_map": tma_map}
         run_job(job, inputs, output, mpp=mpp, workers=workers, scheduler=scheduler, **places)
 
     *shared, _ = signature(command).parameters.values()
@@ -76,7 +76,7 @@ def run_job(
     output: Path,
     *,
     mpp: float | None = None,
-    within: str | None = None,
+    within: Sequence[str] = (),
     workers: int | None = None,
     scheduler: str | None = None,
     tma_map: Path | None = None,
@@ -86,30 +86,31 @@ def run_job(
     from hemalum.cohort.inputs import gather_inputs
     from hemalum.cohort.runner import run_cohort
     from hemalum.io.ledger import TABLES
-    from hemalum.report.cohort import write_report
     from hemalum.report.figures import headline
+    from hemalum.report.folder import write_folder
 
     tables = {(output / name).resolve() for name in TABLES}
-    for path in filter(None, (*inputs, within, tma_map)):
+    for path in filter(None, (*inputs, *within, tma_map)):
         if Path(path).resolve() in tables:
             raise UsageError(f"{path} is an input, and this run would write over it; copy it first")
     items = gather_inputs(inputs, mpp=mpp, within=within)
     if job.settings().get("classes") and not any(item.within for item in items):
         raise UsageError("--class chooses among the classes of --within, which was not given")
     stems = {item.path.stem for item in items if item.within}
-    if within and Path(within).is_file() and len(stems) > 1 and Path(within).stem in stems:
-        complain(f"{within} is applied to every input; give its folder to match files by name")
+    for path in map(Path, within):
+        if path.is_file() and len(stems) > 1 and path.stem in stems:
+            complain(f"{path} is applied to every input; give its folder to match files by name")
     try:
         with (
             progress_bar() as bar,
             run_cohort(job, items, output, bar, workers=workers, scheduler=scheduler) as cohort,
         ):
-            write_report(cohort.folder, cohort.command, cohort.records)
+            records = write_folder(cohort.ledger)
     except KeyboardInterrupt:
         complain("stopped; the same command goes on from here")
         raise typer.Exit(130) from None
     names = set(cohort.names)
-    done = [each for each in cohort.records if each["name"] in names and each["status"] == "ok"]
+    done = [each for each in records if each["name"] in names and each["status"] == "ok"]
     for record in done if len(done) <= MAX_LINES else ():
         say(f"{record['name']}: {headline(record)} {record['message']}".rstrip())
     failed = f", {len(cohort.failures)} failed" if cohort.failures else ""

@@ -21,13 +21,13 @@ class Input:
 
     path: Path
     mpp: float | None = None
-    within: str | None = None
+    within: tuple[str, ...] = ()  # all of them apply
     columns: dict[str, str] = field(default_factory=dict)
     problem: str | None = None
 
 
 def gather_inputs(
-    paths: Sequence[str | os.PathLike[str]], *, mpp: float | None = None, within: str | None = None
+    paths: Sequence[str | os.PathLike[str]], *, mpp: float | None = None, within: Sequence[str] = ()
 ) -> list[Input]:
     """Expand folders and lists. A list's own `mpp` and `within` win over the options.
 
@@ -35,10 +35,10 @@ def gather_inputs(
     """
     if mpp is not None and not 0 < mpp < math.inf:
         raise UsageError(f"--mpp is {mpp}, but must be a pixel size in µm, above 0")
-    if within is not None:
-        within = str(absolute(within))
-        if not Path(within).exists():
-            raise UsageError(f"--within {within}: no such file or folder")
+    within = tuple(dict.fromkeys(str(absolute(spec)) for spec in within))
+    for spec in within:
+        if not Path(spec).exists():
+            raise UsageError(f"--within {spec}: no such file or folder")
     found: dict[str, Input] = {}
     for path in map(absolute, paths):
         named = Input(path, mpp, within)
@@ -80,7 +80,7 @@ def _listed(defaults: Input) -> Iterator[Input]:
         raise UsageError(f"{defaults.path}: the list has no rows")
     columns = table.records(without=("path", "mpp", "within"))
     for path, size, within, extra in zip(paths, sizes, table.text("within"), columns, strict=True):
-        region = defaults.within if is_blank(within) else str(_beside(defaults.path, within))
+        region = defaults.within if is_blank(within) else (str(_beside(defaults.path, within)),)
         yield from _expanded(
             Input(_beside(defaults.path, path), size or defaults.mpp, region, extra)
         )

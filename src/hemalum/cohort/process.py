@@ -59,7 +59,7 @@ def _process(job: Job, work: WorkItem, run: Run) -> None:
     item, name = work.input, work.folder.name
     with open_slide(item.path, mpp=item.mpp) as slide, staging(work.folder) as staged:
         read = [*slide.files, *work.settings.get("reads", ())]
-        read += within_files(item.within, item.path) if item.within else []
+        read += [file for spec in item.within for file in within_files(spec, item.path)]
         # Stamped first, so that a file still being copied is redone next time.
         sources = stamps(read)
         outcome = job.run(slide, Task(name, staged, item.within, run))

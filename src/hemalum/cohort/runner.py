@@ -13,9 +13,8 @@ from hemalum.cohort.inputs import Input, absolute
 from hemalum.cohort.local import run_locally
 from hemalum.cohort.process import Failure, WorkItem
 from hemalum.core.errors import HemalumError, UsageError
-from hemalum.io.ledger import Entry, hold
+from hemalum.io.ledger import Entry, Ledger, hold
 from hemalum.io.results import Record, is_current, printable, read_record, stamps, to_json
-from hemalum.io.summary import read_results, write_summary
 from hemalum.pipeline.job import Job
 from hemalum.pipeline.tiles import available_cores
 
@@ -34,9 +33,7 @@ class Observer(Protocol):
 class Cohort:
     """A results folder after a run."""
 
-    folder: Path
-    command: str
-    records: list[Record]  # of every input in the folder, earlier runs' too
+    ledger: Ledger
     names: list[str]  # of this run's inputs
     failures: list[Failure]  # of this run
 
@@ -51,17 +48,17 @@ def run_cohort(
     workers: int | None = None,
     scheduler: str | None = None,
 ) -> Iterator[Cohort]:
-    """Process what is not yet done, write the summary, and yield while the folder is still held."""
+    """Process what is not yet done, and yield while the folder is still held."""
     output = absolute(output).resolve()
     if job.beside and any(item.path.parent == output for item in inputs):
         raise UsageError(f"{output} holds inputs of this run; choose another -o folder")
     with ExitStack() as stack:
         client = stack.enter_context(connect(scheduler)) if scheduler else None
         ledger = stack.enter_context(hold(output, job.command))
-        rows = [(item.path, ascii((item.mpp, item.within, item.columns))) for item in inputs]
+        rows = [(item.path, ascii((item.mpp, _within(item), item.columns))) for item in inputs]
         claimed = ledger.claim(rows, job.beside)
         entries = {entry.name: entry for entry in claimed}
-        settings = job.settings()
+        settings, ledger.columns = job.settings(), list(job.columns)
         pending = [
             _work_item(settings, *pair, output) for pair in zip(inputs, claimed, strict=True)
         ]
@@ -92,14 +89,18 @@ def run_cohort(
                     figures = (read_record(work.folder) or {}).get("figures", {})
                     observer.ended(work.folder.name, None, figures.get("analyzed_area_mm2") or 0)
         ledger.save()
-        records = read_results(ledger)
-        write_summary(output, records, job.columns)
-        yield Cohort(output, job.command, records, list(entries), failures)
+        yield Cohort(ledger, list(entries), failures)
+
+
+def _within(item: Input) -> str | list[str] | None:
+    """As `result.json` has it: nothing, one path, or a list of several."""
+    paths = [printable(spec) for spec in item.within]
+    return paths if len(paths) > 1 else next(iter(paths), None)
 
 
 def _work_item(job_settings: Record, item: Input, entry: Entry, output: Path) -> WorkItem:
     """Note in the ledger what is now asked of an input."""
-    settings = {**job_settings, "mpp": item.mpp, "within": item.within and printable(item.within)}
+    settings = {**job_settings, "mpp": item.mpp, "within": _within(item)}
     asked = to_json([__version__, settings, stamps([item.path])])
     entry.request = hashlib.sha256(asked).hexdigest()
     entry.columns, entry.failure = item.columns, None

@@ -9,6 +9,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
+from typing import Any
 
 import filelock
 import orjson
@@ -44,6 +45,8 @@ class Ledger:
     folder: Path
     command: str
     entries: list[Entry]
+    columns: list[str] = field(default_factory=list)  # in the summary even if every input fails
+    options: dict[str, Any] = field(default_factory=dict)  # of the tables; they redo no input
 
     def claim(self, inputs: Sequence[tuple[Path, str]], beside: Iterable[str]) -> list[Entry]:
         """An entry for each input: the one it had, or a new one under a name that nothing has.
@@ -96,6 +99,7 @@ class Ledger:
     def save(self) -> None:
         inputs = [asdict(entry) for entry in self.entries]
         content = {"format": FORMAT_VERSION, "command": self.command, "inputs": inputs}
+        content |= {"columns": self.columns, "options": self.options}
         write_bytes(self.folder / STATE / "ledger.json", to_json(content))
 
 
@@ -107,7 +111,9 @@ def read_ledger(folder: Path) -> Ledger | None:
     try:
         content = orjson.loads(path.read_bytes())
         if content["format"] <= FORMAT_VERSION:
-            return Ledger(folder, content["command"], [Entry(**e) for e in content["inputs"]])
+            entries = [Entry(**entry) for entry in content["inputs"]]
+            extras = {key: content[key] for key in ("columns", "options") if key in content}
+            return Ledger(folder, content["command"], entries, **extras)
     except (ValueError, LookupError, TypeError) as error:
         raise UsageError(f"{path} is damaged; choose another -o folder") from error
     raise UsageError(f"{folder} was written by a newer hemalum; upgrade to use it")

@@ -2,7 +2,6 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Collection, Sequence
-from pathlib import Path
 from typing import Any
 
 from hemalum.io.ledger import Ledger
@@ -45,9 +44,9 @@ def _flag_odd_ones(records: Sequence[Record]) -> None:
         records[index]["message"] = f"{records[index]['message']} {note}".lstrip()
 
 
-def write_summary(folder: Path, records: Sequence[Record], columns: Sequence[str]) -> None:
+def write_summary(ledger: Ledger, records: Sequence[Record]) -> None:
     """Write `summary.csv`, and `pieces.csv` and `annotations.csv` where there are such rows."""
-    figures = [*_keys([record["figures"] for record in records]), *columns]
+    figures = [*_keys([record["figures"] for record in records]), *ledger.columns]
     ours = list(dict.fromkeys([*HEAD, *figures]))
     rows = [
         {key: record.get(key) for key in HEAD}
@@ -55,15 +54,22 @@ def write_summary(folder: Path, records: Sequence[Record], columns: Sequence[str
         | renamed(record["columns"], ours)
         for record in records
     ]
-    write_table(folder / "summary.csv", rows, list(dict.fromkeys([*ours, *_keys(rows)])))
+    write_folder_table(ledger, "summary.csv", rows, list(dict.fromkeys([*ours, *_keys(rows)])))
     for part in ("pieces", "annotations"):
         rows = [
             {"name": record["name"]} | row for record in records for row in record.get(part, ())
         ]
-        if rows:
-            write_table(folder / f"{part}.csv", rows)
-        else:
-            (folder / f"{part}.csv").unlink(missing_ok=True)
+        write_folder_table(ledger, f"{part}.csv", rows)
+
+
+def write_folder_table(
+    ledger: Ledger, name: str, rows: Sequence[dict[str, Any]], columns: Sequence[str] | None = None
+) -> None:
+    """Write one of the ledger's `TABLES`. With no rows and no columns, it is removed."""
+    if rows or columns:
+        write_table(ledger.folder / name, rows, columns)
+    else:
+        (ledger.folder / name).unlink(missing_ok=True)
 
 
 def renamed(

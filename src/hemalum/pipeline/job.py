@@ -80,7 +80,7 @@ class Task:
 
     name: str
     folder: Path  # becomes DIR/<name>/; a file in `folder.parent` becomes DIR/<file>
-    within: str | None
+    within: tuple[str, ...]  # each `--within`; all of them apply
     run: Run
 
 

@@ -57,6 +57,10 @@ class Scope:
 
     def given(self, within: Any, classes: Sequence[str] | None = None) -> "Scope":
         """This scope with what a user passed, which is checked and typed here and only here."""
+        if isinstance(within, tuple):
+            if len(within) > 1:
+                raise UsageError("--within can be given only once")
+            within = within[0] if within else None
         classes = self.classes if classes is None else classes
         classes = (classes,) if isinstance(classes, str) else tuple(classes)
         if classes and within is None:
