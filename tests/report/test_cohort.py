@@ -1,6 +1,7 @@
 from pathlib import Path
 from urllib.parse import urlsplit
 from urllib.request import url2pathname
+from xml.etree import ElementTree
 
 import pytest
 
@@ -33,7 +34,14 @@ def test_the_report_in_a_browser(tmp_path, browser):
     page.get_by_role("button", name="% positive").click()
     assert names() == ["high", HOSTILE, "small", "low", "zz-gone"]
     assert page.locator("svg circle").count() == 8
-    assert page.evaluate("document.documentElement.scrollWidth <= innerWidth")
+    for width in (1280, 390):
+        page.set_viewport_size({"width": width, "height": 800})
+        assert page.evaluate("document.documentElement.scrollWidth <= innerWidth")
+    with page.expect_download() as saved:
+        page.get_by_role("button", name="Save as SVG").first.click()
+    chart = ElementTree.parse(saved.value.path()).getroot()
+    assert saved.value.suggested_filename == "stain-colors.svg"
+    assert HOSTILE in {title.text for title in chart.iter("{http://www.w3.org/2000/svg}title")}
     links = page.evaluate("[...document.querySelectorAll('p a')].map(a => a.href)")
     files = [Path(url2pathname(urlsplit(link).path)) for link in links]
     assert {out / "summary.csv", out / HOSTILE / "nuclei.geojson"} <= set(files)
@@ -61,5 +69,4 @@ def test_the_report_in_a_browser(tmp_path, browser):
 )
 def test_a_histogram_holds_every_case_that_has_the_score(key, values):
     (chart,) = distributions([{key: value, "positive": 1} for value in [*values, None]])
-    assert sum(chart["counts"]) == chart["cases"] == 3
-    assert chart["ticks"][-1][1] >= max(values)
+    assert sum(chart.bars) == 3 and chart.x.high >= max(values)

@@ -13,6 +13,7 @@ from hemalum.core.errors import HemalumError, UsageError
 from hemalum.io.results import Record, printable, publish, staging, stamps
 from hemalum.io.summary import renamed
 from hemalum.pipeline.job import Job, Outcome, Picture, Row, Run, Task
+from hemalum.pipeline.scale_bar import with_scale_bar
 from hemalum.pipeline.within import within_files
 from hemalum.slides.reader import Slide, open_slide
 
@@ -63,6 +64,8 @@ def _process(job: Job, work: WorkItem, run: Run) -> None:
         # Stamped first, so that a file still being copied is redone next time.
         sources = stamps(read)
         outcome = job.run(slide, Task(name, staged, item.within, run))
+        mpp, estimated = outcome.estimated_mpp or slide.mpp, bool(outcome.estimated_mpp)
+        pictures = [with_scale_bar(each, mpp, estimated=estimated) for each in outcome.pictures]
         record = {
             "version": __version__,
             "command": job.command,
@@ -71,7 +74,7 @@ def _process(job: Job, work: WorkItem, run: Run) -> None:
             **_findings(slide, outcome),
             "settings": work.settings,
             "model": work.settings.get("model"),
-            "pictures": [_save(p, staged, n) for n, p in enumerate(outcome.pictures)],
+            "pictures": [_save(p, staged, n) for n, p in enumerate(pictures)],
             "request": work.request,
             "sources": sources,
         }

@@ -24,6 +24,7 @@ from hemalum.models.regions.model import RegionModel
 from hemalum.pipeline.context import SlideContext
 from hemalum.pipeline.job import Picture, Run
 from hemalum.pipeline.region_map import map_regions, region_checks
+from hemalum.pipeline.scale_bar import with_scale_bar
 from hemalum.pipeline.tiles import sample_patches
 from hemalum.pipeline.within import DEFAULT_CLASS
 
@@ -162,7 +163,11 @@ def _pictures(
     by_index = dict(enumerate(class_colors(pairing.names, background=pairing.background)))
     colors = list(by_index.values())
     legend = dict(zip(pairing.names, colors, strict=True))
+    maps = {
+        "Truth": pairing.true[truth.read(box, step)],
+        "Found": pairing.found[predict(box, step)],
+    }
     return [
-        Picture(tinted(rgb, pairing.true[truth.read(box, step)], colors), "Truth", legend),
-        Picture(tinted(rgb, pairing.found[predict(box, step)], colors), "Found", legend),
+        with_scale_bar(Picture(tinted(rgb, labels, colors), name, legend, step), context.slide.mpp)
+        for name, labels in maps.items()
     ]

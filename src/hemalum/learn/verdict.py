@@ -11,6 +11,7 @@ from hemalum.core.arrays import RGB, Array, Box
 from hemalum.core.cells import CellTable
 from hemalum.pipeline.job import Picture, Row
 from hemalum.pipeline.pictures import Ink, draw_outlines
+from hemalum.pipeline.scale_bar import with_scale_bar
 from hemalum.slides.reader import Slide
 
 SIDE = 900
@@ -49,7 +50,8 @@ def point_picture(slide: Slide, truth: Array, nuclei: CellTable, pairs: Sequence
     caption = "Found outlines and true centers"
     if box != slide.bounds():
         caption += f", from x = {box.x}, y = {box.y}"
-    return Picture(rgb, caption, {"matched": MATCHED, "missed": MISSED, "not in the truth": EXTRA})
+    legend = {"matched": MATCHED, "missed": MISSED, "not in the truth": EXTRA}
+    return with_scale_bar(Picture(rgb, caption, legend), slide.mpp)
 
 
 def tinted(rgb: RGB, labels: Array, colors: Sequence[Ink]) -> RGB:

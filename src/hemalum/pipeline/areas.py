@@ -93,7 +93,7 @@ class AreaResult:
         return paint_classes(self._map, self._run)
 
     def _repr_png_(self) -> bytes:
-        return pictures.png(self._outcome.pictures)
+        return pictures.png(self._outcome.pictures, self._map.context.slide.mpp)
 
 
 @dataclass(frozen=True)
@@ -202,8 +202,8 @@ def _figures(class_map: ClassMap, counts: Array) -> Row:
 def _pictures(class_map: ClassMap, rgb: RGB, small: Array, step: int) -> list[Picture]:
     legend = {each.name: each.color for each in class_map.classes}
     painted = _painted(class_map, rgb, small)
-    shown = [Picture(rgb, "Overview", pictures.draw_extent(rgb, class_map.context, step))]
-    shown.append(Picture(painted, "Classes", legend))
+    shown = [Picture(rgb, "Overview", pictures.draw_extent(rgb, class_map.context, step), step)]
+    shown.append(Picture(painted, "Classes", legend, step))
     for box in pictures.crop_boxes(class_map.context):
         crop = class_map.context.slide.read(box)
         pair = np.hstack([crop, _painted(class_map, crop, class_map(box))])

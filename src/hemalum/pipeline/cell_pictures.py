@@ -20,7 +20,7 @@ def nucleus_pictures(cells: SlideCells, hotspot: HotSpot | None = None) -> list[
     context = cells.detector.context
     rgb, downsample = pictures.overview(context)
     heat = _heat_map(cells, rgb, downsample) if cells.points.grade.any() else None
-    shown = [Picture(rgb, "Overview", pictures.draw_extent(rgb, context, downsample))]
+    shown = [Picture(rgb, "Overview", pictures.draw_extent(rgb, context, downsample), downsample)]
     shown += [heat] if heat else []
     if downsample == 1:
         crops = [(context.slide.bounds(), "The counted nuclei, at full resolution")]
@@ -65,7 +65,7 @@ def _heat_map(cells: SlideCells, rgb: RGB, downsample: int) -> Picture | None:
         return None
     colors = heat_colors(np.nan_to_num(percent))
     heat = cv2.copyTo(cv2.addWeighted(rgb, 0.2, colors, 0.8, 0), known.view(np.uint8), rgb.copy())
-    return Picture(heat, "Percent positive nearby", heat_legend())
+    return Picture(heat, "Percent positive nearby", heat_legend(), downsample)
 
 
 def heat_colors(percent: Array) -> RGB:

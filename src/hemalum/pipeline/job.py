@@ -59,6 +59,7 @@ class Picture:
     rgb: RGB
     caption: str
     legend: dict[str, tuple[int, int, int]] = field(default_factory=dict)
+    downsample: float = 1  # how many of the slide's pixels make one of these, for the scale bar
 
 
 @dataclass

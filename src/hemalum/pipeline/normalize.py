@@ -114,7 +114,7 @@ def _pictures(slide: Slide, sample: ColorSample, colors: SlideColors, target: RG
     whole = slide.read(slide.bounds(downsample), downsample)
     return [
         Picture(_side_by_side(crop, colors(crop), target), "Before, after and target"),
-        Picture(_side_by_side(whole, colors(whole)), "Overview, before and after"),
+        Picture(_side_by_side(whole, colors(whole)), "Overview, before and after", {}, downsample),
     ]
 
 

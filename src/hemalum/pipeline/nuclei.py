@@ -113,7 +113,7 @@ class NucleiResult:
 
     def _repr_png_(self) -> bytes:
         shown = self._pictures()
-        return png([shown[0], shown[-1]])
+        return png([shown[0], shown[-1]], self._cells.detector.context.slide.mpp)
 
     def __repr__(self) -> str:
         return f"<{type(self).__name__} {self.figures}>"

@@ -10,6 +10,7 @@ from hemalum.core.arrays import RGB, Array, Box
 from hemalum.core.palette import Ink
 from hemalum.pipeline.context import SlideContext
 from hemalum.pipeline.job import Picture
+from hemalum.pipeline.scale_bar import with_scale_bar
 from hemalum.pipeline.tiles import sample_boxes
 from hemalum.slides.reader import Slide
 
@@ -94,9 +95,9 @@ def crop_caption(box: Box) -> str:
     return f"Full resolution at x = {box.x}, y = {box.y}"
 
 
-def png(pictures: Sequence[Picture]) -> bytes:
+def png(pictures: Sequence[Picture], mpp: float | None) -> bytes:
     """The first pictures side by side, for a notebook."""
-    shown = [picture.rgb for picture in pictures[:2]]
+    shown = [with_scale_bar(picture, mpp).rgb for picture in pictures[:2]]
     height = min(CROP_SIDE, max(len(rgb) for rgb in shown))
     sizes = [(max(1, rgb.shape[1] * height // len(rgb)), height) for rgb in shown]
     row = [

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from hemalum.io.ledger import TABLES
 from hemalum.io.results import PAGE, Record
-from hemalum.report.charts import distributions, stain_points
+from hemalum.report.charts import distributions, stain_chart
 from hemalum.report.figures import columns_of, is_array
 from hemalum.report.pages import write_page
 
@@ -43,6 +43,5 @@ def write_report(folder: Path, command: str, records: Sequence[Record]) -> None:
         figures=[key for key in figures if not (alike and key == "counted")],
         tables=[name for name in TABLES if (folder / name).exists()],
         listed=list({key: None for each in records for key in each["columns"]})[:MAX_LIST_COLUMNS],
-        distributions=distributions(cases),
-        stains=stain_points(done),
+        charts=[chart for chart in (stain_chart(done), *distributions(cases)) if chart],
     )

@@ -9,6 +9,7 @@ import jinja2
 
 from hemalum import __version__
 from hemalum.io.files import write_bytes
+from hemalum.io.results import CHECK
 from hemalum.report import figures
 
 
@@ -27,17 +28,24 @@ def jpeg_address(jpeg: bytes) -> str:
     return "data:image/jpeg;base64," + base64.b64encode(jpeg).decode()
 
 
+def _printable(text: str) -> str:
+    """Text that XML can hold, which a control code in a file name is not."""
+    return "".join(filter(str.isprintable, text))
+
+
 @cache
 def _environment() -> jinja2.Environment:
     environment = jinja2.Environment(
         loader=jinja2.PackageLoader("hemalum.report"),
         autoescape=True,
+        auto_reload=False,
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.filters.update(label=figures.label, shown=figures.shown)
+    environment.filters.update(label=figures.label, shown=figures.shown, printable=_printable)
     environment.globals.update(
         version=__version__,
+        CHECK=CHECK,
         embedded=embedded,
         headline=figures.headline,
         is_array=figures.is_array,

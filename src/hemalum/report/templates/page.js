@@ -23,3 +23,17 @@ for (const button of document.querySelectorAll("th button")) {
 for (const picture of document.querySelectorAll("figure img")) {
   picture.addEventListener("click", () => picture.parentElement.classList.toggle("large"));
 }
+
+for (const button of document.querySelectorAll("button.save")) {
+  button.addEventListener("click", () => {
+    const figure = button.closest("figure");
+    const chart = figure.querySelector("svg").cloneNode(true);
+    // Its links to the inputs' pages would lead nowhere from the saved file.
+    for (const link of chart.querySelectorAll("a")) link.replaceWith(...link.childNodes);
+    const text = new XMLSerializer().serializeToString(chart);
+    const link = document.createElement("a");
+    link.href = `data:image/svg+xml;charset=utf-8,${encodeURIComponent(text)}`;
+    link.download = `${figure.dataset.name}.svg`;
+    link.click();
+  });
+}
