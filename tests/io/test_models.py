@@ -9,10 +9,10 @@ import pytest
 from hemalum.core.errors import HemalumError
 from hemalum.io import models
 from hemalum.io.models import load_model, model_hash, save_model
-from hemalum.models.cell_types.neighbors import COUNT, CellTypeModel
+from hemalum.models.cell_types.neighbors import NeighborModel
 
-LAYERS = np.ones((COUNT + 1, 4), np.float32), np.ones((5, 2), np.float32)
-MODEL = CellTypeModel(("Tumor", "Other"), "Other", *LAYERS)
+LAYERS = np.ones((NeighborModel.feature_count + 1, 4), np.float32), np.ones((5, 2), np.float32)
+MODEL = NeighborModel(("Tumor", "Other"), "Other", *LAYERS)
 
 
 @pytest.fixture

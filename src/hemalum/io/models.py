@@ -37,7 +37,8 @@ LEARNERS = {
     ("nuclei", "network"): "hemalum.models.nuclei.network:NetworkModel",
     ("regions", "context"): "hemalum.models.regions.context:ContextModel",
     ("regions", "dictionary"): "hemalum.models.regions.dictionary:RegionDictionary",
-    ("cell-types", "neighbors"): "hemalum.models.cell_types.neighbors:CellTypeModel",
+    ("cell-types", "neighbors"): "hemalum.models.cell_types.neighbors:NeighborModel",
+    ("cell-types", "network"): "hemalum.models.cell_types.network:TypeNetwork",
 }
 
 

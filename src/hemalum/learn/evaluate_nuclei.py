@@ -19,7 +19,7 @@ from hemalum.learn.verdict import Verdict, point_picture
 from hemalum.metrics.objects import count_overlaps, score_overlaps
 from hemalum.metrics.pixels import accuracy, class_dice, confusion, ratio
 from hemalum.metrics.points import MATCH_RADIUS, count_errors, match_points
-from hemalum.models.cell_types.neighbors import CellTypeModel
+from hemalum.models.cell_types.model import CellTypeModel
 from hemalum.models.nuclei.model import NucleusModel
 from hemalum.pipeline.context import SlideContext
 from hemalum.pipeline.detection import Detector
@@ -66,9 +66,9 @@ def judge_cell_types(
 ) -> Verdict:
     """`counted` are the types that `--within` this model would count."""
     truth = CellTruth(sample, context.slide, mask_classes)
-    detector = Finder(context.slide, finder, Run(run.workers))
+    detector = Finder(context.slide, finder, Run(run.workers), model)
     nuclei = detector.around(truth.extent, run)
-    found = np.array(model.classes, object)[model.classify(nuclei, detector.mpp, detector.standard)]
+    found = np.array(model.classes, object)[nuclei.type_index]
     names, seen = truth.types(nuclei, detector.mpp)
     known = {class_key(name): name for name in model.classes} | {"": model.unmarked}
     marked = set(names) - {"", truth.rest}

@@ -10,11 +10,13 @@ from hemalum.core.arrays import Array
 from hemalum.core.geometry import boxes_meeting, footprint
 from hemalum.io.annotations.read import class_key
 from hemalum.io.datasets import Dataset, Sample
+from hemalum.io.models import load_model
 from hemalum.learn.cell_truth import CellTruth
 from hemalum.learn.class_truth import NUMBERING, OTHER
 from hemalum.learn.finder import Finder
 from hemalum.learn.samples import TooLittle, spread
-from hemalum.models.cell_types.neighbors import CellTypeModel, cell_features, fit_cell_types
+from hemalum.models.cell_types.model import FEATURES, CellTypeModel
+from hemalum.models.cell_types.network import TypeNetwork
 from hemalum.pipeline.context import SlideContext
 from hemalum.pipeline.job import Run
 from hemalum.pipeline.nuclei import DEFAULT_MODEL, nucleus_model
@@ -33,6 +35,7 @@ class Lesson(NamedTuple):
 class CellTrainer:
     def __init__(self, dataset: Dataset) -> None:
         self._dataset, self._nuclei = dataset, nucleus_model(DEFAULT_MODEL)
+        self._shipped: TypeNetwork = load_model("cell-types", "cell-types")
         self.notes: list[str] = []
 
     def study(self, sample: Sample, context: SlideContext, run: Run) -> Lesson:
@@ -45,7 +48,7 @@ class CellTrainer:
         if extent is not None:
             seen &= shapely.intersects_xy(extent, nuclei.x, nuclei.y)
         self.notes += truth.notes
-        features = cell_features(nuclei, finder.mpp, finder.standard)
+        features = nuclei[FEATURES]
         return Lesson(features[seen], names[seen], truth.rest, len(truth.marks.xy) > 0)
 
     def fit(self, lessons: Sequence[Lesson], every: Sequence[Lesson]) -> CellTypeModel:
@@ -74,7 +77,7 @@ class CellTrainer:
                 raise TooLittle(f"{self._dataset.folder}: {cause}")
         rows = np.concatenate([lesson.features for lesson in lessons])[labels >= 0]
         classes, clicked = tuple(names.values()), any(each.clicked for each in lessons)
-        return fit_cell_types(
+        return self._shipped.refitted(
             rows, labels[labels >= 0], classes, unmarked=unmarked, clicked=clicked
         )
 

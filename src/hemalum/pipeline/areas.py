@@ -59,7 +59,7 @@ class AreaResult:
 
     def __init__(self, class_map: ClassMap, run: Run, checks: Sequence[str] = ()) -> None:
         context = class_map.context
-        if context.selection and context.selection.of_cells:
+        if context.selection and context.selection.type_model:
             raise UsageError(
                 "a cell-types model chooses nuclei, not pixels; use it with nuclei or score"
             )

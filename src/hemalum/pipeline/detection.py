@@ -13,6 +13,7 @@ from hemalum.core.cells import CellTable
 from hemalum.core.errors import UsageError
 from hemalum.core.measure import Measure, Tile
 from hemalum.core.raster import spans_inside
+from hemalum.io.models import load_model
 from hemalum.models.nuclei.model import NucleusModel
 from hemalum.pipeline.context import SlideContext
 from hemalum.pipeline.detect import MARGIN, detect
@@ -59,6 +60,9 @@ class Detector:
         downsample = working_downsample(self.mpp, model)
         self.context: SlideContext = scope.survey(slide, run, mpp=mpp, downsample=downsample)
         self.run, self._own_measure = run, own_measure
+        selection = self.context.selection
+        self.types = (selection and selection.type_model) or load_model("cell-types", "cell-types")
+        self._measures = [self.types.adapt(self.context.staining)]
         self._is_he = self.context.staining == "H&E"
         self._use(model)
 
@@ -111,8 +115,6 @@ class Detector:
     def batches(self, step: Step | None = None) -> Iterator[Batch]:
         """Each tile's cells in raster order, after `step`. There is always at least one batch."""
         context, selection = self.context, self.context.selection
-        if selection and selection.of_cells:
-            selection = selection.fitted(self.sample)
 
         def finish(batch: Batch) -> Batch:
             cells = self._with_own_measure(batch.cells)
@@ -169,7 +171,8 @@ class Detector:
         return Seen(nuclei.select(real), owned[real])
 
     def _find(self, rgb: Array) -> CellTable:
-        return detect(rgb, self._mapper(rgb), self.model, self.context.tissue.glass).cells
+        tile = detect(rgb, self._mapper(rgb), self.model, self.context.tissue.glass)
+        return tile.measured(self._measures).cells
 
     def _around_tissue(self, box: Box) -> Box:
         """The part of a tile that holds its tissue."""

@@ -13,7 +13,7 @@ from hemalum.core.cells import CellTable
 from hemalum.core.geometry import bounding_box, footprint, rasterize, trace
 from hemalum.core.planes import LabelPlane
 from hemalum.io.annotations import Annotation
-from hemalum.models.cell_types.neighbors import CellTypeModel, cell_standard
+from hemalum.models.cell_types.model import CellTypeModel
 from hemalum.pipeline.tiles import grid
 
 PartMask: TypeAlias = tuple[int, tuple[slice, slice], Mask]
@@ -33,7 +33,9 @@ class Selection:
     This base leaves no pixel out; the kinds below narrow it.
     """
 
-    of_cells = False  # whether it chooses nuclei by their looks and not by their place
+    #: A user's model, which replaces the shipped one, and those of its types that count.
+    type_model: CellTypeModel | None = None
+    counted_types: tuple[str, ...] = ()
 
     def __init__(self, description: str, classes: Sequence[str]) -> None:
         self.description = description
@@ -57,16 +59,12 @@ class Selection:
         """For each part that has any, the rows of its nuclei."""
         raise NotImplementedError
 
-    def contains(self, nuclei: CellTable) -> Mask:
-        """Which nuclei count; once, however many parts they are in."""
+    def inside(self, nuclei: CellTable) -> Mask:
+        """Which nuclei lie in the chosen area, whatever their type."""
         inside = np.zeros(len(nuclei), bool)
         for rows in self.members(nuclei).values():
             inside[rows] = True
         return inside
-
-    def fitted(self, sample: CellTable) -> "Selection":
-        """The selection after it has seen a sample of the slide's nuclei."""
-        return self
 
     def outlines(self, downsample: float = 1.0) -> list[Array]:
         """Closed rings of x and y in the image shrunk by `downsample`, for pictures."""
@@ -181,31 +179,18 @@ class PixelClasses(Selection):
 
 
 class CellTypes(Selection):
-    """The nuclei that a model gives one of some types. It needs each one's neighbors too."""
+    """The nuclei that a model gave one of some types, in the column `type_index`."""
 
-    of_cells = True
-
-    def __init__(
-        self,
-        description: str,
-        model: CellTypeModel,
-        classes: Sequence[str],
-        mpp: float,
-        standard: Array | None = None,
-    ) -> None:
+    def __init__(self, description: str, model: CellTypeModel, classes: Sequence[str]) -> None:
         super().__init__(description, classes)
-        self._model, self._mpp, self._standard = model, mpp, standard
-
-    def fitted(self, sample: CellTable) -> Selection:
-        standard = cell_standard(sample, self._mpp)
-        fitted = CellTypes(self.description, self._model, self.classes, self._mpp, standard)
-        fitted.checks = self.checks
-        return fitted
+        self.type_model, self.counted_types = model, self.classes
+        self._indices = [model.classes.index(name) for name in classes]
 
     def members(self, nuclei: CellTable) -> dict[int, Array]:
-        standard = cell_standard(nuclei, self._mpp) if self._standard is None else self._standard
-        types = self._model.classify(nuclei, self._mpp, standard)
-        return _rows_of(types, [self._model.classes.index(name) for name in self.classes])
+        return _rows_of(nuclei.type_index, self._indices)
+
+    def inside(self, nuclei: CellTable) -> Mask:
+        return np.ones(len(nuclei), bool)
 
 
 def _rows_of(labels: Array, numbers: Sequence[int]) -> dict[int, Array]:

@@ -20,7 +20,7 @@ from hemalum.io.annotations.read import class_key, require_overlap
 from hemalum.io.annotations.shapes import UNCLASSIFIED
 from hemalum.io.datasets import files_by_stem, labels_of, name_in_dataset
 from hemalum.io.models import load_model
-from hemalum.models.cell_types.neighbors import CellTypeModel
+from hemalum.models.cell_types.model import CellTypeModel
 from hemalum.models.regions.model import RegionModel
 from hemalum.pipeline.context import SlideContext
 from hemalum.pipeline.job import Run
@@ -28,7 +28,6 @@ from hemalum.pipeline.pieces import TissueArray
 from hemalum.pipeline.region_map import map_regions, region_checks
 from hemalum.pipeline.selection import CellTypes, Outlines, PixelClasses, Selection
 from hemalum.slides.reader import Slide
-from hemalum.tissue.outline import NOMINAL_MPP
 
 DEFAULT_CLASS = "tumor"
 _SUFFIXES = annotations.SUFFIXES + masks.SUFFIXES
@@ -245,7 +244,7 @@ def _modeled(
     if isinstance(model, CellTypeModel):
         types = counted_types(model, choice.wanted, choice.source)
         description = f"classed as {' or '.join(types)} by {choice.name}"
-        return CellTypes(description, model, types, context.mpp or NOMINAL_MPP)
+        return CellTypes(description, model, types)
     marked_numbers = [number for number in model.numbers if number]
     names = dict(zip(model.numbers, model.classes, strict=True))
     chosen = choice.numbered(names, marked_numbers[0] if len(marked_numbers) == 1 else None)

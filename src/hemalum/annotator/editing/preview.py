@@ -15,7 +15,7 @@ from hemalum.core.arrays import Array, Box
 from hemalum.core.cells import CellTable
 from hemalum.core.marker import marker_named
 from hemalum.metrics.points import MATCH_RADIUS
-from hemalum.models.cell_types.neighbors import CellTypeModel
+from hemalum.models.cell_types.model import FEATURES, CellTypeModel
 from hemalum.models.regions.model import RegionModel
 from hemalum.pipeline.cells import gather_cells
 from hemalum.pipeline.job import Run
@@ -61,7 +61,7 @@ def predict(image: OpenImage, model: Any, viewport: Viewport) -> Raster | Detect
     nuclei, inside = detector.nuclei_in(box)
     index = nuclei.class_index
     if of_cells and len(nuclei):
-        index = model.classify(nuclei, detector.mpp, detector.standard)
+        index = model.probabilities(nuclei[FEATURES]).argmax(axis=1)
     classes = list(model.classes or [NUCLEUS])
     return Detections(
         nuclei.select(inside), index[inside], classes, box, detector.context.downsample
