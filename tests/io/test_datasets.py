@@ -71,3 +71,11 @@ def test_two_masks_for_one_image_are_ambiguous(folder):
     (folder / "masks" / "a.tif").touch()
     with pytest.raises(HemalumError, match="the same stem"):
         read_dataset(folder)
+
+
+def test_a_copied_image_is_told_from_its_listed_namesake(folder):
+    for name, content in (("one/a.png", ""), ("two/a.png", "other")):
+        (folder / name).parent.mkdir()
+        (folder / name).write_text(content)
+    (folder / "index.csv").write_text("id,path\na,\na-2,two/a.png\n")
+    assert [name_in_dataset(folder, folder / n / "a.png") for n in ("one", "two")] == ["a", "a-2"]

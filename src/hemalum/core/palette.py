@@ -1,7 +1,8 @@
 """The colors of classes, the same in reports, in QuPath and in the annotator."""
 
-from collections.abc import Sequence
-from itertools import cycle
+import colorsys
+from collections.abc import Collection, Iterator, Sequence
+from itertools import chain, count
 from typing import TypeAlias
 
 Ink: TypeAlias = tuple[int, int, int]
@@ -16,7 +17,9 @@ BACKGROUND: Ink = (190, 215, 235)
 NAMED: dict[str, Ink] = {
     **dict.fromkeys(("tumor", "tumour"), PALETTE[0]),
     **dict.fromkeys(("stroma", "stromal"), PALETTE[2]),
-    "immune": (170, 60, 255),
+    **dict.fromkeys(("immune", "immune cells"), (170, 60, 255)),
+    "nucleus": UNCLASSED,
+    "ignore*": (110, 110, 110),
     # These stand out on both blue and brown.
     "negative": (0, 114, 255),
     "positive": (255, 60, 0),
@@ -31,5 +34,12 @@ NAMED: dict[str, Ink] = {
 def class_colors(names: Sequence[str], *, background: int | None = None) -> list[Ink]:
     """A color for each class: by its name where that has one, else one that is still free."""
     known = [NAMED.get(name.strip().casefold()) for name in names]
-    free = cycle([color for color in PALETTE if color not in known])
+    free = free_colors(known)
     return [own or (BACKGROUND if n == background else next(free)) for n, own in enumerate(known)]
+
+
+def free_colors(taken: Collection[Ink | None]) -> Iterator[Ink]:
+    """Colors that are not `taken`: the palette's, then hues a golden angle apart, without end."""
+    hues = (colorsys.hsv_to_rgb(n * 0.381966 % 1, 0.8, 0.9 - 0.3 * (n % 2)) for n in count())
+    more = ((round(255 * r), round(255 * g), round(255 * b)) for r, g, b in hues)
+    return (color for color in chain(PALETTE, more) if color not in taken)

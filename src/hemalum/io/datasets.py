@@ -5,12 +5,15 @@ import unicodedata
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from pathlib import Path
+from pathlib import Path, PureWindowsPath
 
 from hemalum.core.errors import HemalumError, UsageError
 from hemalum.io import annotations, masks
+from hemalum.io.dataset_paths import identify, locate
 from hemalum.io.tables import read_table
 from hemalum.slides.discovery import find_slides
+
+AREAS = "areas"  # the folder of areas to score, which teach no model
 
 
 @dataclass(frozen=True)
@@ -86,15 +89,20 @@ class Dataset:
         return chosen
 
 
-def read_dataset(folder: str | os.PathLike[str], *, mpp: float | None = None) -> Dataset:
-    """List a dataset's files. `mpp` overrides the pixel sizes of `index.csv`."""
+def read_dataset(
+    folder: str | os.PathLike[str], *, mpp: float | None = None, missing_ok: bool = False
+) -> Dataset:
+    """List a dataset's files. `mpp` overrides the pixel sizes of `index.csv`.
+
+    A `path` there that leads to no file is an error, unless `missing_ok`.
+    """
     folder = Path(folder)
     if not (folder / "images").is_dir() and not (folder / "index.csv").is_file():
         raise UsageError(f"{folder}: not a dataset, which has a folder named images")
     images = by_stem(find_slides(folder / "images"))
     notes: list[str] = []
     if (folder / "index.csv").is_file():
-        samples = _indexed(folder / "index.csv", images, notes)
+        samples = _indexed(folder / "index.csv", images, notes, missing_ok)
     else:
         paths = [only(paths) for paths in images.values()]
         samples = [Sample(stem(path), path, stem(path)) for path in paths]
@@ -128,13 +136,14 @@ def name_in_dataset(folder: Path, image: Path) -> str:
     index = folder / "index.csv"
     if not index.is_file() or "path" not in (table := read_table(index, "id")):
         return stem(image)
-    given = dict(zip(table.text("id"), table.text("path"), strict=True))
-    for name, path in given.items():
-        if Path(path).name == image.name and (folder / path).resolve() == image.resolve():
-            return name
-    # The dataset may have moved to where the paths no longer hold; then only twins are in doubt.
-    twins = [folder / path for path in given.values() if stem(Path(path)) == stem(image)]
-    if len(twins) > 1 or any(path.exists() and path.suffix == image.suffix for path in twins):
+    namesakes = {
+        name: locate(folder, cell) if cell else folder / "images" / image.name
+        for name, cell in zip(table.text("id"), table.text("path"), strict=True)
+        if (PureWindowsPath(cell).name == image.name if cell else name == stem(image))
+    }
+    if name := identify(image, namesakes):
+        return name
+    if namesakes and any(path.parent != folder / "images" for path in namesakes.values()):
         raise HemalumError(f"{index} lists another slide named {stem(image)}, but not {image}")
     return stem(image)
 
@@ -183,7 +192,9 @@ def _left_out(names: Sequence[str], reason: str) -> str:
     return f"Left out {len(names)} image{'s' * (len(names) > 1)} {reason} ({shown})."
 
 
-def _indexed(path: Path, images: dict[str, list[Path]], notes: list[str]) -> list[Sample]:
+def _indexed(
+    path: Path, images: dict[str, list[Path]], notes: list[str], missing_ok: bool
+) -> list[Sample]:
     table = read_table(path, "id")
     columns = zip(
         table.text("id", required=True),
@@ -198,12 +209,14 @@ def _indexed(path: Path, images: dict[str, list[Path]], notes: list[str]) -> lis
             raise table.error(row, f"mpp is {mpp:g}, but a pixel size is above 0")
         if percent is not None and not 0 <= percent <= 100:
             raise table.error(row, f"pathologist_percent_positive is {percent:g}, not 0 to 100")
-        image = path.parent / given if given else match(images, name, stem(Path(name)))
+        image = locate(path.parent, given) if given else match(images, name, stem(Path(name)))
         if image is None:
             absent.append(name)
             continue
-        if not image.exists():
+        if not (missing_ok or image.exists()):
             raise table.error(row, f"there is no file {image}")
+        if given and image != path.parent / given:
+            notes.append(f"There is no file {given}, so {image} was taken for it.")
         name = name if given else stem(image)
         if _key(name) in samples:
             raise table.error(row, f"{name} is listed twice")

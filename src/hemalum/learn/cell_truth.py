@@ -41,6 +41,8 @@ class CellTruth(NucleusTruth):
         #: The name of a mask's class 0.
         self.rest = self._names[0] if self.mask else ""
         single = self.points + self.outlines
+        if any(_named_type(shape.class_name) for shape in self.points):
+            self.regions = []  # such points say all; strokes beside them teach a regions model
         if single or any(shape.class_name for shape in self.regions):
             # Beside other marks, an outline with no class is only a frame.
             self.regions = [shape for shape in self.regions if shape.class_name]

@@ -20,7 +20,7 @@ from hemalum.io.tables import write_table
 from hemalum.models.regions.model import RegionModel
 from hemalum.pipeline.areas import AreaJob, AreaResult, ClassMap, PixelClass
 from hemalum.pipeline.context import Source
-from hemalum.pipeline.job import Run
+from hemalum.pipeline.job import Progress, Run
 from hemalum.pipeline.region_map import map_regions, region_checks
 from hemalum.pipeline.tiles import grid
 from hemalum.pipeline.within import EVERYTHING, Scope
@@ -90,13 +90,14 @@ def find_regions(
     within: Any = None,
     classes: Sequence[str] = (),
     workers: int | None = None,
+    progress: Progress | None = None,
 ) -> Regions:
     """Divide the tissue into the regions that a model was trained on.
 
     Parameters
     ----------
     source
-        An image or slide file, or an RGB array.
+        An image or slide file, an open slide, or an RGB array.
     model
         A `regions` model from `train`, or its file.
     mpp
@@ -105,10 +106,12 @@ def find_regions(
         Annotations, a mask or another regions model, and which of its classes to analyze.
     workers
         The cores to use; all by default.
+    progress
+        Called after each tile with the share that is done, and its area in mm².
     """
     model = model if isinstance(model, RegionModel) else load_model(model, "regions")
     scope = EVERYTHING.given(within, classes)
-    return Regions(open_slide(source, mpp=mpp), model, Run(workers), scope)
+    return Regions(open_slide(source, mpp=mpp), model, Run(workers, progress), scope)
 
 
 class RegionsJob(AreaJob):

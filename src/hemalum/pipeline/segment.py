@@ -1,19 +1,19 @@
 """`segment`: tissue components by batch-invariant color segmentation."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
 
 from hemalum.color.segmentation import ComponentModel, fit_components
-from hemalum.core.arrays import Array, Box
+from hemalum.core.arrays import RGB, Array, Box
 from hemalum.core.errors import HemalumError
 from hemalum.core.palette import class_colors
 from hemalum.io.models import load_model
 from hemalum.pipeline.areas import AreaJob, AreaResult, ClassMap, PixelClass
-from hemalum.pipeline.context import Source
-from hemalum.pipeline.job import Run
+from hemalum.pipeline.context import SlideContext, Source
+from hemalum.pipeline.job import Progress, Run
 from hemalum.pipeline.within import EVERYTHING, Scope
 from hemalum.slides.reader import Slide, open_slide
 
@@ -27,28 +27,36 @@ class Components(AreaResult):
 
     def __init__(self, slide: Slide, model: ComponentModel, run: Run, scope: Scope) -> None:
         context = scope.survey(slide, run, any_stain=not model.he_only)
-        if model.he_only and context.staining == "H-DAB":
-            raise HemalumError(
-                "no eosin was found, so this looks like IHC, and the color model is for H&E; "
-                "use score or nuclei, or train a components model for this stain"
-            )
-        tissue = context.tissue
-        fit = fit_components(model, context.patches, tissue.glass)
-        # The tissue mask is a little generous, and the glass in its rim is no lumen.
-        rim = tissue.outer_glass()
-        lumen = model.classes.index("lumen") + 1 if "lumen" in model.classes else None
-
-        def classify(box: Box) -> Array:
-            labels = fit.paint(tissue.without_padding(slide.read(box), box))
-            if lumen and rim[tissue.cells(box).slices].any():
-                np.copyto(labels, 0, where=tissue.enlarge(rim, box) & (labels == lumen))
-            return labels
-
+        paint = component_painter(context, model)
         named = enumerate(zip(model.classes, class_colors(model.classes), strict=True), 1)
         classes = [PixelClass(value, *pair) for value, pair in named]
-        super().__init__(ClassMap(context, classify, classes, 0), run)
+        super().__init__(ClassMap(context, lambda b: paint(slide.read(b), b, 1), classes, 0), run)
         #: The names of labels 1, 2 and so on. Label 0 is not analyzed.
         self.classes = model.classes
+
+
+def component_painter(
+    context: SlideContext, model: ComponentModel
+) -> Callable[[RGB, Box, float], Array]:
+    """Fit a model to a slide. The result labels the pixels of a box at a downsample."""
+    if model.he_only and context.staining == "H-DAB":
+        raise HemalumError(
+            "no eosin was found, so this looks like IHC, and the color model is for H&E; "
+            "use score or nuclei, or train a components model for this stain"
+        )
+    tissue = context.tissue
+    fit = fit_components(model, context.patches, tissue.glass)
+    # The tissue mask is a little generous, and the glass in its rim is no lumen.
+    rim = tissue.outer_glass()
+    lumen = model.classes.index("lumen") + 1 if "lumen" in model.classes else None
+
+    def paint(rgb: RGB, box: Box, downsample: float) -> Array:
+        labels = fit.paint(tissue.without_padding(rgb, box, downsample))
+        if lumen and rim[tissue.cells(box, downsample).slices].any():
+            np.copyto(labels, 0, where=tissue.enlarge(rim, box, downsample) & (labels == lumen))
+        return labels
+
+    return paint
 
 
 def segment(
@@ -59,13 +67,14 @@ def segment(
     within: Any = None,
     classes: Sequence[str] = (),
     workers: int | None = None,
+    progress: Progress | None = None,
 ) -> Components:
     """Divide H&E tissue into nuclei (1), eosinophilic (2), lumen (3) and blood (4).
 
     Parameters
     ----------
     source
-        An image or slide file, or an RGB array.
+        An image or slide file, an open slide, or an RGB array.
     mpp
         The pixel size in µm, where the file has none. It is needed only for areas in mm².
     model
@@ -74,10 +83,12 @@ def segment(
         Annotations, a mask or a regions model, and which of its classes to analyze.
     workers
         The cores to use; all by default.
+    progress
+        Called after each tile with the share that is done, and its area in mm².
     """
     model = model if isinstance(model, ComponentModel) else load_model(model, "components")
     scope = EVERYTHING.given(within, classes)
-    return Components(open_slide(source, mpp=mpp), model, Run(workers), scope)
+    return Components(open_slide(source, mpp=mpp), model, Run(workers, progress), scope)
 
 
 class SegmentJob(AreaJob):

@@ -18,7 +18,7 @@ from hemalum.io import annotations, masks
 from hemalum.io.annotations import Annotation
 from hemalum.io.annotations.read import class_key, require_overlap
 from hemalum.io.annotations.shapes import UNCLASSIFIED
-from hemalum.io.datasets import files_by_stem, labels_of, name_in_dataset
+from hemalum.io.datasets import AREAS, files_by_stem, labels_of, name_in_dataset
 from hemalum.io.models import load_model
 from hemalum.models.cell_types.model import CellTypeModel
 from hemalum.models.regions.model import RegionModel
@@ -265,7 +265,9 @@ def _file_for(path: Path, slide: Path | None) -> Path:
     if slide is None:
         raise UsageError(f"{path} is a folder, but an array has no name to look up in it")
     name = name_in_dataset(path, slide)
-    # A dataset keeps them one folder down.
+    # A dataset keeps them one folder down. With areas to score, its other shapes are for training.
+    if files_by_stem(path / AREAS, _SUFFIXES):
+        path = path / AREAS
     for folder in (path / "annotations", path / "masks", path):
         itself = slide.name if folder.resolve() == slide.parent.resolve() else ""
         files = files_by_stem(folder, _SUFFIXES, without=itself)
