@@ -82,7 +82,10 @@ def test_the_three_files_tell_of_the_same_nuclei(tmp_path):
             (float(row["x"]), float(row["y"])), abs=0.1
         )
         assert outline.area * 0.09 == pytest.approx(float(row["area_um2"]), rel=0.01)
-        assert feature["properties"]["classification"]["name"] == row["class"].title()
+        assert (
+            feature["properties"]["classification"]["name"]
+            == f"{row['type']}: {row['class']}".title()
+        )
 
 
 def test_within_a_polygon_with_a_hole_counts_exactly_the_centroids_inside(monkeypatch):
@@ -94,7 +97,7 @@ def test_within_a_polygon_with_a_hole_counts_exactly_the_centroids_inside(monkey
     columns = ["x", "y", "class"]
     assert result.nuclei[columns].equals(inside[columns].reset_index(drop=True))
     assert result.annotations[0]["nuclei"] == result.count
-    assert everything.counted == "all nuclei" != result.counted
+    assert everything.counted == "tumor cells" != result.counted
 
 
 def test_green_ink_on_a_real_slide_is_not_counted(data):

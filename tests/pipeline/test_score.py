@@ -12,7 +12,7 @@ from tests.commands import glass, he, ihc
 
 
 def score(scene, **options):
-    return hemalum.score(scene.rgb, mpp=scene.mpp, **options)
+    return hemalum.score(scene.rgb, mpp=scene.mpp, cells="all", **options)
 
 
 def says(result, words):
@@ -52,7 +52,7 @@ def test_a_weak_tumor_has_a_lower_h_score_and_a_fixed_cut_is_obeyed():
     assert ((table["class"] == "positive") == (table["dab_od"] >= 0.7)).all()
 
 
-def test_the_er_category_needs_chosen_nuclei():
+def test_the_er_category_of_all_nuclei_needs_a_chosen_area():
     scene = ihc(size=512)
     assert score(scene, marker="er").category is None
     assert score(scene, marker="er", within=shapely.box(0, 0, 400, 400)).category == "positive"
@@ -98,6 +98,7 @@ def test_each_doubt_is_raised():
     assert says(score(ihc(size=256)), "Too few nuclei")
     real = hemalum.score(immunohistochemistry(), mpp=0.5)
     assert says(real, "does not look nuclear") and real.percent_positive < 10
+    assert says(real, "--compartment") and (real.h_score, real.category) == (None, None)
 
 
 @pytest.mark.parametrize("stated", [0.17, 1.4])

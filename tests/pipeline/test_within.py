@@ -38,7 +38,7 @@ def test_a_polygon_with_a_hole_counts_exactly_the_centroids_inside(tmp_path):
     assert result.nuclei[["x", "y"]].values.tolist() == expected[["x", "y"]].values.tolist()
     assert (inside[0] & inside[1]).any()
     assert [row["nuclei"] for row in result.annotations] == [len(expected), *map(sum, inside)]
-    assert result.counted == "nuclei within Tumor of a.geojson"
+    assert result.counted == "tumor cells within Tumor of a.geojson"
 
 
 @pytest.mark.parametrize(

@@ -1,7 +1,7 @@
 """`hemalum segment`, `nuclei` and `score`."""
 
 from dataclasses import replace
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Literal
 
 from typer import Option
 
@@ -32,7 +32,7 @@ def segment(
 
 @analysis
 def nuclei(scope: "Scope", model: NucleusModel = "network", labels: Labels = False) -> "Job":
-    """Find, separate and measure nuclei in H&E or IHC."""
+    """Find, separate, type and measure nuclei in H&E or IHC."""
     from hemalum.pipeline.nuclei import NucleiJob
 
     return NucleiJob(model_option(model, "nuclei"), model, scope, labels)
@@ -42,6 +42,15 @@ def nuclei(scope: "Scope", model: NucleusModel = "network", labels: Labels = Fal
 def score(
     scope: "Scope",
     marker: Annotated[str, Option("--marker", metavar="NAME", help="ki67, er or pr.")] = "ki67",
+    cells: Annotated[
+        Literal["tumor", "immune", "stromal", "all"] | None,
+        Option(case_sensitive=False, help="Which cells count. Default: the marker's own."),
+    ] = None,
+    sample: Annotated[
+        int | None,
+        Option(min=1, metavar="N", help="Count only about N cells, spread over the tissue."),
+    ] = None,
+    seed: Annotated[int, Option(min=0, metavar="N", help="Where --sample starts.")] = 0,
     model: NucleusModel = "network",
     positive_cut: Annotated[
         float | None,
@@ -54,7 +63,9 @@ def score(
 ) -> "Job":
     """Score a nuclear marker (Ki-67, ER or PR) in H-DAB."""
     from hemalum.core.marker import marker_named
+    from hemalum.pipeline.sampling import Sample
     from hemalum.pipeline.score import ScoreJob
 
     chosen = replace(marker_named(marker), positive_cut=positive_cut, grade_cuts=grade_cuts)
-    return ScoreJob(model_option(model, "nuclei"), model, scope, labels, chosen)
+    drawn = Sample(sample, seed) if sample else None
+    return ScoreJob(model_option(model, "nuclei"), model, scope, labels, chosen, cells, drawn)

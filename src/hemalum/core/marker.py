@@ -48,13 +48,16 @@ class Marker:
             raise UsageError("the grade cuts are two rising optical densities, such as 0.4 0.6")
 
 
-_RECEPTOR = Category("negative", 1, False), Category("low positive", 10), Category("positive")
+# ASCO/CAP 2020, and the International Ki67 in Breast Cancer Working Group, 2021.
+_PR = Category("negative", 1, False), Category("positive")
+_ER = _PR[0], Category("low positive", 10), _PR[1]
+_KI67 = Category("low", 5), Category("intermediate", 30, False), Category("high")
 MARKERS = {
     marker.name: marker
     for marker in (
-        Marker("ki67", scores=("allred", "hotspot")),
-        Marker("er", scores=("allred",), categories=_RECEPTOR),
-        Marker("pr", scores=("allred",), categories=_RECEPTOR),
+        Marker("ki67", cells="tumor", scores=("hotspot",), categories=_KI67),
+        Marker("er", cells="tumor", scores=("allred",), categories=_ER),
+        Marker("pr", cells="tumor", scores=("allred",), categories=_PR),
     )
 }
 

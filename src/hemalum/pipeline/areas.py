@@ -204,7 +204,7 @@ def _pictures(class_map: ClassMap, rgb: RGB, small: Array, step: int) -> list[Pi
     painted = _painted(class_map, rgb, small)
     shown = [Picture(rgb, "Overview", pictures.draw_extent(rgb, class_map.context, step), step)]
     shown.append(Picture(painted, "Classes", legend, step))
-    for box in pictures.crop_boxes(class_map.context):
+    for box in pictures.crop_boxes(class_map.context, class_map.context.analyzed):
         crop = class_map.context.slide.read(box)
         pair = np.hstack([crop, _painted(class_map, crop, class_map(box))])
         shown.append(Picture(pair, pictures.crop_caption(box), legend))

@@ -4,8 +4,9 @@ import cv2
 import numpy as np
 
 from hemalum.core.arrays import RGB, Array, Box
-from hemalum.core.palette import UNCLASSED, Ink
-from hemalum.io.nucleus_files import path_classes
+from hemalum.core.cells import CellTable
+from hemalum.core.palette import Ink
+from hemalum.io.nucleus_files import plain_classes
 from hemalum.io.qupath import PathClass
 from hemalum.pipeline import pictures
 from hemalum.pipeline.cells import SlideCells
@@ -17,15 +18,18 @@ HOT_SPOT: Ink = (230, 0, 160)
 
 
 def nucleus_pictures(cells: SlideCells, hotspot: HotSpot | None = None) -> list[Picture]:
-    context = cells.detector.context
+    context = cells.context
     rgb, downsample = pictures.overview(context)
     heat = _heat_map(cells, rgb, downsample) if cells.points.grade.any() else None
     shown = [Picture(rgb, "Overview", pictures.draw_extent(rgb, context, downsample), downsample)]
     shown += [heat] if heat else []
     if downsample == 1:
-        crops = [(context.slide.bounds(), "The counted nuclei, at full resolution")]
+        crops = [(context.slide.bounds(), "The nuclei, at full resolution")]
     else:
-        crops = [(box, pictures.crop_caption(box)) for box in pictures.crop_boxes(context)]
+        crops = [
+            (box, pictures.crop_caption(box))
+            for box in pictures.crop_boxes(context, cells.analyzed)
+        ]
     if hotspot:
         circle = hotspot.circle() / downsample
         for picture in shown:
@@ -38,28 +42,38 @@ def nucleus_pictures(cells: SlideCells, hotspot: HotSpot | None = None) -> list[
 
 
 def _outlined(cells: SlideCells, box: Box, caption: str) -> Picture:
-    context = cells.detector.context
+    context = cells.context
     rgb = context.slide.read(box)
     # Otherwise the nuclei outside the selection would look as if they had been missed.
     if context.selection and not (inside := context.selection.mask_in(box)).all():
         rgb = np.where(inside[..., None], rgb, rgb // 2 + 128)
         caption += "; the faded part is not counted"
     nuclei = cells.store.touching(box).moved(-box.x, -box.y)
-    classes = dict(enumerate(path_classes(nuclei.categories.get("class", ()))))
-    index = nuclei["class"] if classes else np.full(len(nuclei), -1)
-    classes = classes or {-1: PathClass("nucleus", UNCLASSED)}
-    for number, (_, color) in classes.items():
+    classes, index = _shown_classes(cells, nuclei)
+    legend = {}
+    for number in np.unique(index).tolist():
+        name, legend[name] = classes[number]
         outlines = [nuclei.outline(row) for row in np.flatnonzero(index == number).tolist()]
-        pictures.draw_outlines(rgb, outlines, color)
-    return Picture(rgb, caption, dict(classes.values()))
+        pictures.draw_outlines(rgb, outlines, legend[name])
+    return Picture(rgb, caption, legend)
+
+
+def _shown_classes(cells: SlideCells, nuclei: CellTable) -> tuple[list[PathClass], Array]:
+    """A counted cell shows its class if it has one, and any other its type."""
+    types, counted = plain_classes(cells.counting.types), cells.points.counted[nuclei.id - 1]
+    own = plain_classes(nuclei.categories["class"]) if "class" in nuclei else types
+    left_out = [PathClass(f"{name}, not counted", color) for name, color in types]
+    index = nuclei["class" if "class" in nuclei else "type_index"]
+    return own + left_out, np.where(counted, index, nuclei.type_index.astype(int) + len(own))
 
 
 def _heat_map(cells: SlideCells, rgb: RGB, downsample: int) -> Picture | None:
-    context = cells.detector.context
-    x, y, shape = cells.points.x / downsample, cells.points.y / downsample, rgb.shape[:2]
-    percent = percent_map(x, y, cells.points.grade > 0, shape, mpp=cells.detector.mpp * downsample)
+    context = cells.context
+    points = cells.points.select(cells.points.counted)
+    x, y, shape = points.x / downsample, points.y / downsample, rgb.shape[:2]
+    percent = percent_map(x, y, points.grade > 0, shape, mpp=cells.detector.mpp * downsample)
     known = ~np.isnan(percent) & context.tissue.enlarge(
-        context.analyzed, Box(0, 0, *shape[::-1]), downsample
+        cells.analyzed, Box(0, 0, *shape[::-1]), downsample
     )
     if not known.any():
         return None

@@ -1,79 +1,174 @@
-"""The gather of jobs that find nuclei: numbering, tallying and writing them."""
+"""The gather of jobs that find nuclei: numbering them, choosing those that count, and tallying."""
 
-from dataclasses import dataclass
+from collections import defaultdict
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, replace
+from functools import cached_property
 from pathlib import Path
 
 import numpy as np
 
-from hemalum.core.arrays import Array, Box
+from hemalum.core.arrays import Array, Mask
 from hemalum.core.cells import CellTable
-from hemalum.io.nucleus_files import published, write_cells
+from hemalum.core.errors import UsageError
+from hemalum.core.marker import Marker
+from hemalum.io.nucleus_files import published
 from hemalum.io.nucleus_store import NucleusStore
-from hemalum.io.ome import EncodedTile, encode_tile, id_dtype, write_pyramid
-from hemalum.pipeline.detection import Batch, Detector, Step
-from hemalum.pipeline.job import Run
-from hemalum.pipeline.labels import TILE
-from hemalum.pipeline.tally import Counts, Tally
-from hemalum.pipeline.tiles import grid
+from hemalum.pipeline.context import SlideContext
+from hemalum.pipeline.detection import Batch, Detector
+from hemalum.pipeline.job import Outcome
+from hemalum.pipeline.tally import Counts, Tally, areas_of
+from hemalum.scoring.counting import (
+    GRADES,
+    TUMOR,
+    Counting,
+    column_names,
+    count_cells,
+    enough_tumor,
+)
 
-GRADES = 4
+ALL = "all"
+_HELD = ("x", "y", "type_index", "grade")  # in memory for the whole slide, beside what is added
 
 
 @dataclass(frozen=True)
 class SlideCells:
-    """A slide's cells. Only `points` is held whole; the tally has a bin for each grade."""
+    """A slide's cells. `store` has every column, a batch at a time.
+
+    Attributes
+    ----------
+    points
+        All cells at once, with `x`, `y`, `type_index`, `grade`, `piece` and `counted`. Any column
+        that a later step adds here reaches the files.
+    members
+        The rows of `points` in each part of the selection.
+    analyzed
+        On the overview, the tissue that the cells come from.
+    """
 
     detector: Detector
+    counting: Counting
     store: NucleusStore
     points: CellTable
-    tally: Tally
-    with_dab: bool
+    members: Mapping[int, Array]
+    analyzed: Mask
 
-    def published(self, cells: CellTable) -> CellTable:
-        """A batch with the columns of `nuclei.csv`."""
-        return published(cells, self.detector.context.slide.mpp, with_dab=self.with_dab)
+    @property
+    def context(self) -> SlideContext:
+        return self.detector.context
 
-    def write(self, folder: Path) -> None:
-        write_cells(folder, map(self.published, self.store))
+    def with_columns(self, **columns: Array) -> "SlideCells":
+        return replace(self, points=self.points.with_columns(**columns))
 
-    def write_labels(self, folder: Path) -> None:
-        """Write `nuclei.tif`."""
-        slide, dtype = self.detector.context.slide, id_dtype(self.store.count)
+    def counts(self, rows: Array | slice = slice(None)) -> Array:
+        """The counts of some rows of `points`, as `Counting` takes them."""
+        counted, types, grades = (self.points[k][rows] for k in ("counted", "type_index", "grade"))
+        return count_cells(counted, types, grades, len(self.counting.types))
 
-        def tile(box: Box) -> tuple[Box, EncodedTile | None]:
-            labels = self.store.labels(box)
-            return box, encode_tile(labels.astype(dtype), kind="labels") if labels.any() else None
+    @cached_property
+    def tally(self) -> Tally:
+        tally = Tally(self.context, 2, len(self.counting.types), GRADES)
+        order = np.argsort(self.points.piece, kind="stable")
+        ends = np.bincount(self.points.piece).cumsum()
+        pieces = dict(enumerate(map(self.counts, np.split(order, ends)[1:-1])))
+        parts = {part: self.counts(rows) for part, rows in self.members.items()}
+        tally.add(Counts(self.counts(), pieces, parts))
+        return tally
 
-        write_pyramid(
-            folder / "nuclei.tif",
-            Run(self.detector.run.workers).map(tile, grid(slide.bounds(), TILE)),
-            width=slide.width,
-            height=slide.height,
-            mpp=slide.mpp,
-            kind="labels",
-            dtype=dtype,
+    def outcome(self) -> Outcome:
+        """The figures, with the counts behind them so that results can be pooled and corrected."""
+        areas = areas_of(self.context, self.analyzed)
+        outcome, tally = self.tally.outcome(self.counting.figures, areas), self.tally
+        outcome.details["counting"] = self.counting.to_json()
+        outcome.details["counts"] = {
+            "total": tally.total.tolist(),
+            "pieces": tally.by_piece.tolist(),
+            "annotations": tally.by_part.tolist(),
+        }
+        return outcome
+
+    def published(self, batch: CellTable) -> CellTable:
+        """Some of the stored cells, with the columns of `nuclei.csv`."""
+        context, rows = self.context, batch.id - 1
+        added = {k: column[rows] for k, column in self.points.columns.items() if k not in _HELD}
+        cells = batch.with_category("type", batch.type_index, self.counting.types)
+        cells = replace(
+            cells.with_columns(**added), categories={**cells.categories, **self.points.categories}
         )
+        if context.tma:
+            names = [row["piece"] for row in context.pieces.rows]
+            cells = cells.with_category("piece", cells.piece - 1, names)
+        parts = context.selection.parts if context.selection else ()
+        cells = cells.with_category("region", self._regions[rows], [part.name for part in parts])
+        with_dab = bool(self.counting.marker) or context.staining == "H-DAB"
+        return published(cells, context.slide.mpp, with_dab=with_dab)
+
+    @cached_property
+    def _regions(self) -> Array:
+        """Each cell's last part, since an annotation comes after its class and says more."""
+        regions = np.full(len(self.points), -1, np.int32)
+        for part in sorted(self.members):
+            regions[self.members[part]] = part
+        return regions
+
+
+def counting_of(detector: Detector, marker: Marker | None, cells: str | None) -> Counting:
+    """What to count: the types that `within` chose, or else `cells`, or else the marker's own."""
+    selection, types = detector.context.selection, tuple(detector.types.classes)
+    place = selection.description if selection else ""
+    if selection and selection.type_model:
+        if cells not in (None, ALL):
+            raise UsageError("with a cell-types model in --within, choose the cells with --class")
+        return Counting(types, selection.counted_types, "nuclei", place, marker, of_tumor=True)
+    wanted = cells or (marker.cells if marker else ALL)
+    if wanted not in (*types, ALL):
+        raise UsageError(f"the cells to count are {', '.join(types)} or all, not {wanted!r}")
+    if wanted == ALL:
+        # Whoever counts every cell in an area that they chose vouches for that area.
+        return Counting(types, types, "nuclei", place, marker, of_tumor=selection is not None)
+    return Counting(types, (wanted,), f"{wanted} cells", place, marker, of_tumor=wanted == TUMOR)
 
 
 def gather_cells(
-    detector: Detector, grade: Step | None = None, folder: Path | None = None
+    detector: Detector,
+    batches: Iterable[Batch],
+    counting: Counting,
+    folder: Path | None = None,
+    *,
+    widen: bool = False,
 ) -> SlideCells:
-    """Run all tiles. `grade` adds the column of that name, and `folder` takes the overflow."""
-    context = detector.context
-    store, tally, points = NucleusStore(folder), Tally(context, GRADES), []
-    for batch in detector.batches(grade):
-        cells = batch.cells
+    """Take in all batches. `folder` holds the overflow.
+
+    With `widen`, every cell counts where the chosen are tumor cells and too few.
+    """
+    context, store = detector.context, NucleusStore(folder)
+    held, members = [], defaultdict(list)
+    for cells, parts in batches:
+        for part, rows in parts.items():
+            members[part].append(rows + store.count)
         store.add(cells)
-        grades = cells.grade if grade else np.zeros(len(cells), np.uint8)
-        tally.add(_counts(batch, grades, context.piece_at(cells.x, cells.y)))
-        points.append(CellTable.of(x=cells.x.astype("f4"), y=cells.y.astype("f4"), grade=grades))
-    with_dab = bool(grade) or context.staining == "H-DAB"
-    return SlideCells(detector, store, CellTable.concatenate(points), tally, with_dab)
+        held.append(_held(cells, context))
+    points = CellTable.concatenate(held)
+    counted = counting.is_chosen[points.type_index]
+    if widen and column_names(counting.chosen) == [TUMOR]:
+        # The cores of an array are different patients, and each is judged alone.
+        case = points.piece if context.tma else np.zeros_like(points.piece)
+        counted |= ~enough_tumor(np.bincount(case, counted), np.bincount(case))[case]
+    return SlideCells(
+        detector,
+        counting,
+        store,
+        points.with_columns(counted=counted),
+        {part: np.concatenate(rows) for part, rows in members.items()},
+        context.analyzed,
+    )
 
 
-def _counts(batch: Batch, bins: Array, pieces: Array) -> Counts:
-    def count(rows: Array | slice) -> Array:
-        return np.bincount(bins[rows], minlength=GRADES)
-
-    by_piece = {n - 1: count(pieces == n) for n in np.unique(pieces).tolist() if n}
-    return Counts(count(slice(None)), by_piece, {p: count(r) for p, r in batch.members.items()})
+def _held(cells: CellTable, context: SlideContext) -> CellTable:
+    return CellTable.of(
+        x=cells.x.astype(np.float32),
+        y=cells.y.astype(np.float32),
+        type_index=cells.type_index,
+        grade=cells.columns.get("grade", np.zeros(len(cells), np.uint8)),
+        piece=context.piece_at(cells.x, cells.y).astype(np.int32),
+    )

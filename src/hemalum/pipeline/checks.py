@@ -1,20 +1,14 @@
-"""Reasons to doubt a count or a score, in plain words."""
+"""Reasons to doubt a count, in plain words."""
 
 import numpy as np
 
 from hemalum.models.nuclei.scale import COARSEST, FINEST
 from hemalum.pipeline.cells import SlideCells
-from hemalum.pipeline.job import Row
 from hemalum.pipeline.pixel_size import estimated_mpp
 from hemalum.scoring import quality
-from hemalum.scoring.call import Call
 
 MAX_BLUR_MICRONS = 0.65  # focused scans measure under 0.6; see `quality.blur_widths`
 MAX_SIZE_RATIO = 1.7  # past the estimate's own error, and short of a mistaken objective
-MIN_NUCLEI = 100  # below this, counting error alone can pass 10 points
-MIN_CONTRAST = 0.05
-MIN_BLUENESS = 0.02
-PIECE_GAP = 20  # points of percent positive
 
 
 def detection_checks(cells: SlideCells) -> list[str]:
@@ -44,45 +38,4 @@ def detection_checks(cells: SlideCells) -> list[str]:
         )
     if context.tissue.mask.any() and not cells.store.count:
         checks.append("Too few nuclei: none were found to count.")
-    return checks
-
-
-def score_checks(cells: SlideCells, call: Call, pieces: list[Row], *, pooled: bool) -> list[str]:
-    """The number counted, the counterstain, where the brown lies, and whether pieces agree."""
-    context, count = cells.detector.context, cells.store.count
-    checks: list[str] = []
-    if not count:
-        return checks
-    if count < MIN_NUCLEI:
-        checks.append(f"Too few nuclei for a reliable score: only {count} were counted.")
-    if context.staining == "unclear" and context.details()["stain_colors"]:
-        checks.append("The colors are not typical of H-DAB; check that this is not a pale H&E.")
-    sample = cells.detector.sample
-    contrast = quality.counterstain_contrast(sample, call(sample))
-    # Negatives that are too pale to find at all leave no contrast to measure.
-    unseen = cells.tally.total[0] < count / 5 and (
-        quality.blueness(context.patches, context.tissue.glass) < MIN_BLUENESS
-    )
-    if unseen or (contrast is not None and contrast < MIN_CONTRAST):
-        checks.append(
-            "The counterstain is too pale to count negative nuclei reliably, "
-            "so percent positive may be too high."
-        )
-    if quality.brown_is_outside(sample):
-        checks.append(
-            "The brown lies mostly outside the nuclei, so the marker does not look nuclear. "
-            "Only nuclear DAB was counted."
-        )
-    scored = [piece for piece in pieces if piece["nuclei"] >= MIN_NUCLEI]
-    if pooled and scored:
-        low = min(scored, key=lambda piece: piece["percent_high"])
-        high = max(scored, key=lambda piece: piece["percent_low"])
-        # A gap between the intervals, so that chance in small pieces raises no flag.
-        gap, floor = high["percent_low"] - low["percent_high"], low["percent_high"]
-        if gap > PIECE_GAP or (gap > 8 and gap > 2 * floor):
-            checks.append(
-                f"The pieces differ sharply, from {low['percent_positive']:.0f}% to "
-                f"{high['percent_positive']:.0f}% positive; one may be a control or another "
-                "patient's. See pieces.csv."
-            )
     return checks

@@ -18,7 +18,7 @@ from hemalum.stains.immunostain import Stains, stains_in_patches
 from hemalum.stains.staining import Staining, recognize_staining, stain_colors, stained_density
 from hemalum.tissue.outline import NOMINAL_MPP, Tissue
 
-Source: TypeAlias = str | os.PathLike[str] | Array
+Source: TypeAlias = str | os.PathLike[str] | Array | Slide
 
 
 class SlideContext:

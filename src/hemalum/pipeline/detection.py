@@ -14,12 +14,13 @@ from hemalum.core.errors import UsageError
 from hemalum.core.measure import Measure, Tile
 from hemalum.core.raster import spans_inside
 from hemalum.io.models import load_model
+from hemalum.io.nucleus_files import LATE
+from hemalum.models.cell_types.model import CellTypeModel
 from hemalum.models.nuclei.model import NucleusModel
 from hemalum.pipeline.context import SlideContext
 from hemalum.pipeline.detect import MARGIN, detect
 from hemalum.pipeline.job import Run
 from hemalum.pipeline.pixel_size import estimated_mpp, working_downsample
-from hemalum.pipeline.selection import Selection
 from hemalum.pipeline.tiles import grid, sample_boxes
 from hemalum.pipeline.within import EVERYTHING, Scope
 from hemalum.slides.reader import Slide
@@ -44,6 +45,10 @@ class Seen(NamedTuple):
     owned: Mask
 
 
+def shipped_types() -> CellTypeModel:
+    return load_model("cell-types", "cell-types")
+
+
 class Detector:
     """A nucleus model fitted to one slide. `own_measure` sees full-resolution pixels."""
 
@@ -61,7 +66,7 @@ class Detector:
         self.context: SlideContext = scope.survey(slide, run, mpp=mpp, downsample=downsample)
         self.run, self._own_measure = run, own_measure
         selection = self.context.selection
-        self.types = (selection and selection.type_model) or load_model("cell-types", "cell-types")
+        self.types = (selection and selection.type_model) or shipped_types()
         self._measures = [self.types.adapt(self.context.staining)]
         self._is_he = self.context.staining == "H&E"
         self._use(model)
@@ -72,6 +77,19 @@ class Detector:
             return type(self)(self.context.slide, model, self.run)
         other = copy.copy(self)
         other._use(model)
+        return other
+
+    def with_measures(self, measures: Sequence[Measure]) -> Self:
+        """The same with more measures, which are taken after the types."""
+        other = copy.copy(self)
+        if measures:
+            other._measures, other._kept = [*self._measures, *measures], {}
+        return other
+
+    def with_sample(self, tiles: Sequence[Box]) -> Self:
+        """The same with other tiles as its sample of the slide."""
+        other = copy.copy(self)
+        other.__dict__["_sample_tiles"] = list(tiles)
         return other
 
     def _use(self, model: NucleusModel) -> None:
@@ -103,7 +121,8 @@ class Detector:
     @property
     def none(self) -> CellTable:
         """A table with all the columns and no rows."""
-        return self._find(np.full((ALIGN, ALIGN, 3), 255, np.uint8)).select(slice(0))
+        blank = self._find(np.full((ALIGN, ALIGN, 3), 255, np.uint8))
+        return blank.measured(self._measures).cells.select(slice(0))
 
     def kept(self, tiles: Sequence[Box], run: Run) -> CellTable:
         """The nuclei that some tiles own. These tiles are remembered, and not run again."""
@@ -112,32 +131,43 @@ class Detector:
         owned = [nuclei.select(owned) for nuclei, owned in map(self.see, tiles)]
         return CellTable.concatenate(owned or [self.none])
 
-    def batches(self, step: Step | None = None) -> Iterator[Batch]:
-        """Each tile's cells in raster order, after `step`. There is always at least one batch."""
-        context, selection = self.context, self.context.selection
+    def tiles(self, size: int) -> list[Box]:
+        """The squares of a grid that hold something to analyze, in raster order."""
+        context = self.context
+        squares = grid(context.slide.bounds(context.downsample), size)
+        return [box for box in squares if context.wants(box, context.downsample)]
+
+    def batches(
+        self, step: Step | None = None, tiles: Sequence[Box] | None = None
+    ) -> Iterator[Batch]:
+        """One or more batches: the cells of each of `tiles`, by default all, after `step`."""
 
         def finish(batch: Batch) -> Batch:
             cells = self._with_own_measure(batch.cells)
+            cells = cells.with_columns(at_edge=self._at_edge(cells))
             if self.model.classes:
                 cells = cells.with_category("class", cells.class_index, self.model.classes)
             return Batch(step(cells) if step else cells, batch.members)
 
-        tiles = grid(context.slide.bounds(context.downsample), TILE)
-        if not (wanted := [box for box in tiles if context.wants(box, context.downsample)]):
+        area = (self.context.area or 0) if tiles is None else 0
+        if not (tiles := self.tiles(TILE) if tiles is None else tiles):
             return iter([finish(Batch(self.none, {}))])
-        area = context.area or 0
-        return self.run.map(lambda box: finish(self._batch(box, selection)), wanted, area)
+        return self.run.map(lambda box: finish(self._batch(box)), tiles, area)
 
-    def _batch(self, box: Box, selection: Selection | None) -> Batch:
-        nuclei, counted = self.see(box)
+    def _batch(self, box: Box) -> Batch:
+        nuclei, owned = self.see(box)
+        cells, selection = nuclei.select(owned), self.context.selection
         if selection is None:
-            return Batch(nuclei.select(counted), {})
-        members = {part: rows[counted[rows]] for part, rows in selection.members(nuclei).items()}
-        counted = np.zeros_like(counted)
-        for rows in members.values():
-            counted[rows] = True
-        place = counted.cumsum() - 1
-        return Batch(nuclei.select(counted), {part: place[rows] for part, rows in members.items()})
+            return Batch(cells, {})
+        cells = cells.select(selection.inside(cells))
+        return Batch(cells, selection.members(cells))
+
+    def _at_edge(self, cells: CellTable) -> Mask:
+        """Which nuclei the image's border cuts, so that their size and shape are not their own."""
+        slide, reach = self.context.slide, self.context.downsample
+        x, y = cells.outlines.values.T
+        outer = (np.minimum(x, slide.width - x) < reach) | (np.minimum(y, slide.height - y) < reach)
+        return np.logical_or.reduceat(outer, cells.outlines.offsets[:-1])
 
     def _with_own_measure(self, cells: CellTable) -> CellTable:
         if self._own_measure is None:
@@ -148,7 +178,7 @@ class Detector:
         placed, spans = cells.moved(-box.x, -box.y), spans_inside(cells.outlines, box)
         tile = Tile(slide.read(box), self.context.tissue.glass, self.mpp, placed, spans)
         columns = self._own_measure(tile)
-        if taken := columns.keys() & {*cells.columns, "id", "grade", "class"}:
+        if taken := columns.keys() & {*cells.columns, "id", *LATE}:
             raise UsageError(f"there is already a column {min(taken)}; rename that measure")
         return cells.with_columns(**columns)
 
@@ -158,9 +188,8 @@ class Detector:
             return self._kept[box]
         slide, tissue, downsample = self.context.slide, self.context.tissue, self.context.downsample
         window = self._around_tissue(box).grown(MARGIN).clipped(slide.bounds(downsample))
-        found = self._find(
-            tissue.without_padding(slide.read(window, downsample), window, downsample)
-        )
+        rgb = tissue.without_padding(slide.read(window, downsample), window, downsample)
+        found = self._find(rgb).measured(self._measures).cells
         owned = found.centered_in(box.relative_to(window))
         nuclei = found.moved(window.x, window.y, downsample)
         real = tissue.at(tissue.mask, nuclei.x, nuclei.y) & ~is_green_ink(*nuclei.density.T)
@@ -170,9 +199,8 @@ class Detector:
         real &= (nuclei.x < slide.width) & (nuclei.y < slide.height)
         return Seen(nuclei.select(real), owned[real])
 
-    def _find(self, rgb: Array) -> CellTable:
-        tile = detect(rgb, self._mapper(rgb), self.model, self.context.tissue.glass)
-        return tile.measured(self._measures).cells
+    def _find(self, rgb: Array) -> Tile:
+        return detect(rgb, self._mapper(rgb), self.model, self.context.tissue.glass)
 
     def _around_tissue(self, box: Box) -> Box:
         """The part of a tile that holds its tissue."""

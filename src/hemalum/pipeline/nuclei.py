@@ -14,12 +14,13 @@ from hemalum.core.cells import CellTable
 from hemalum.io.models import load_model
 from hemalum.measure.functions import NucleusFunction, per_nucleus
 from hemalum.models.nuclei.model import NucleusModel
+from hemalum.pipeline.cell_files import write_labels, write_tables
 from hemalum.pipeline.cell_pictures import nucleus_pictures
-from hemalum.pipeline.cells import SlideCells, gather_cells
+from hemalum.pipeline.cells import SlideCells, counting_of, gather_cells
 from hemalum.pipeline.checks import detection_checks
 from hemalum.pipeline.context import Source
-from hemalum.pipeline.detection import Detector
-from hemalum.pipeline.job import Outcome, Picture, Row, Run, Task, describe_model
+from hemalum.pipeline.detection import Detector, shipped_types
+from hemalum.pipeline.job import Outcome, Picture, Progress, Row, Run, Task, describe_model
 from hemalum.pipeline.labels import LazyLabels, label_image
 from hemalum.pipeline.pictures import png
 from hemalum.pipeline.within import EVERYTHING, Scope
@@ -36,9 +37,9 @@ class NucleiResult:
 
     def __init__(self, cells: SlideCells) -> None:
         self._cells = cells
-        context = cells.detector.context
+        context = cells.context
         #: How many nuclei were counted.
-        self.count = cells.store.count
+        self.count = int(cells.points.counted.sum())
         #: The pixel size in µm, if known or estimated.
         self.mpp = context.mpp
         #: Where that came from: `option`, `file`, `estimated` or `unknown`.
@@ -46,13 +47,11 @@ class NucleiResult:
             context.slide.mpp_source if context.slide.mpp or not context.mpp else "estimated"
         )
         #: Which nuclei were counted, in plain words.
-        self.counted = (
-            f"nuclei {context.selection.description}" if context.selection else "all nuclei"
-        )
+        self.counted = cells.counting.described(cells.tally.total)
 
     @cached_property
     def nuclei(self) -> "pd.DataFrame":
-        """A row for each nucleus, with the columns of `nuclei.csv`."""
+        """A row for each nucleus, counted or not, with the columns of `nuclei.csv`."""
         import pandas as pd
 
         cells = CellTable.concatenate(list(map(self._cells.published, self._cells.store)))
@@ -67,7 +66,7 @@ class NucleiResult:
     @cached_property
     def labels(self) -> Array | LazyLabels:
         """Each pixel's nucleus `id` or 0, as int32 of the input's full size; lazy for a slide."""
-        return label_image(self._cells.detector.context.slide, self._cells.store.labels, np.int32)
+        return label_image(self._cells.context.slide, self._cells.store.labels, np.int32)
 
     @property
     def figures(self) -> Row:
@@ -91,19 +90,15 @@ class NucleiResult:
 
     def save(self, folder: str | os.PathLike[str], *, labels: bool = False) -> None:
         """Write `nuclei.csv` and `nuclei.geojson` into `folder`, and with `labels` `nuclei.tif`."""
-        self._cells.write(Path(folder))
+        write_tables(self._cells, Path(folder))
         if labels:
-            self._cells.write_labels(Path(folder))
+            write_labels(self._cells, Path(folder))
 
     @cached_property
     def _outcome(self) -> Outcome:
-        outcome, area = self._cells.tally.outcome(self._figures), self._cells.detector.context.area
-        outcome.figures["analyzed_area_mm2"] = area and round(area, 6)
+        outcome = self._cells.outcome()
         outcome.checks += detection_checks(self._cells)
         return self._completed(outcome)
-
-    def _figures(self, counts: Array) -> Row:
-        return {"nuclei": int(counts.sum()), "counted": self.counted}
 
     def _completed(self, outcome: Outcome) -> Outcome:
         return outcome
@@ -128,13 +123,14 @@ def find_nuclei(
     classes: Sequence[str] = (),
     measures: Sequence[NucleusFunction] = (),
     workers: int | None = None,
+    progress: Progress | None = None,
 ) -> NucleiResult:
-    """Find, separate and measure the nuclei of an H&E or IHC image.
+    """Find, separate, type and measure the nuclei of an H&E or IHC image.
 
     Parameters
     ----------
     source
-        An image or slide file, or an RGB array.
+        An image or slide file, an open slide, or an RGB array.
     mpp
         The pixel size in µm. Without it, the file's is used, or else it is estimated.
     model
@@ -146,10 +142,16 @@ def find_nuclei(
         number, which becomes the column `f.__name__`. They may be called on several threads.
     workers
         The cores to use; all by default.
+    progress
+        Called after each tile with the share that is done, and its area in mm².
     """
-    return NucleiResult(
-        gather_cells(open_detector(source, mpp, model, within, classes, measures, workers))
-    )
+    run = Run(workers, progress)
+    return count_nuclei(open_detector(source, mpp, model, within, classes, measures, run))
+
+
+def count_nuclei(detector: Detector, folder: Path | None = None) -> NucleiResult:
+    counting = counting_of(detector, None, None)
+    return NucleiResult(gather_cells(detector, detector.batches(), counting, folder))
 
 
 def open_detector(
@@ -159,10 +161,10 @@ def open_detector(
     within: Any,
     classes: Sequence[str],
     measures: Sequence[NucleusFunction],
-    workers: int | None,
+    run: Run,
 ) -> Detector:
     scope, own = EVERYTHING.given(within, classes), per_nucleus(measures) if measures else None
-    return Detector(open_slide(source, mpp=mpp), nucleus_model(model), Run(workers), scope, own)
+    return Detector(open_slide(source, mpp=mpp), nucleus_model(model), run, scope, own)
 
 
 def nucleus_model(model: str | os.PathLike[str] | NucleusModel) -> NucleusModel:
@@ -175,7 +177,7 @@ class NucleiJob:
     model_name: str
     scope: Scope = EVERYTHING
     labels: bool = False
-    columns: ClassVar[tuple[str, ...]] = ("nuclei",)
+    columns: ClassVar[tuple[str, ...]] = ("nuclei", "counted")
     beside: ClassVar[tuple[str, ...]] = ()
 
     @property
@@ -185,7 +187,8 @@ class NucleiJob:
     def settings(self) -> Row:
         model = describe_model(self.model, self.model_name)
         scope = {"classes": self.scope.classes, "tma": self.scope.tma}
-        return {"model": model, **scope, "labels": self.labels}
+        types = describe_model(shipped_types(), "cell-types")
+        return {"model": model, "types_model": types, **scope, "labels": self.labels}
 
     def run(self, slide: Slide, task: Task) -> Outcome:
         detector = Detector(slide, self.model, task.run, self.scope.given(task.within))
@@ -197,4 +200,4 @@ class NucleiJob:
         return result._outcome
 
     def _gather(self, detector: Detector, folder: Path) -> NucleiResult:
-        return NucleiResult(gather_cells(detector, folder=folder))
+        return count_nuclei(detector, folder)

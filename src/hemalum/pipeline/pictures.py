@@ -6,7 +6,7 @@ from dataclasses import replace
 import cv2
 import numpy as np
 
-from hemalum.core.arrays import RGB, Array, Box
+from hemalum.core.arrays import RGB, Array, Box, Mask
 from hemalum.core.palette import Ink
 from hemalum.pipeline.context import SlideContext
 from hemalum.pipeline.job import Picture
@@ -80,9 +80,9 @@ def draw_outlines(rgb: RGB, outlines: Sequence[Array], color: Ink, *, width: int
     cv2.polylines(rgb, points, True, color, width, cv2.LINE_AA, _SUBPIXELS)
 
 
-def crop_boxes(context: SlideContext) -> list[Box]:
+def crop_boxes(context: SlideContext, analyzed: Mask) -> list[Box]:
     """A few full-resolution windows, spread over the analyzed tissue and full of it."""
-    tissue = replace(context.tissue, mask=context.analyzed)
+    tissue = replace(context.tissue, mask=analyzed)
     sample = sample_boxes(context.slide, tissue, size=CROP_SIDE, count=5 * CROPS)
     if len(sample) <= 4:  # the overview already shows this much at full resolution
         sample = sorted(sample, key=lambda box: -box.width * box.height)[:1]

@@ -1,4 +1,4 @@
-"""`score`: a nuclear marker's positive call and its scores."""
+"""`score`: a marker's positive call and its scores."""
 
 import os
 from collections.abc import Sequence
@@ -9,7 +9,6 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from hemalum.core.arrays import Array
 from hemalum.core.cells import CellTable
 from hemalum.core.errors import HemalumError
 from hemalum.core.marker import GRADE_CUTS, MARKERS, Marker, marker_named
@@ -17,56 +16,50 @@ from hemalum.io.qupath import PathClass, annotation_features, geojson_writer
 from hemalum.measure.functions import NucleusFunction
 from hemalum.models.nuclei.model import NucleusModel
 from hemalum.pipeline.cell_pictures import HOT_SPOT, nucleus_pictures
-from hemalum.pipeline.cells import SlideCells, gather_cells
-from hemalum.pipeline.checks import score_checks
+from hemalum.pipeline.cells import SlideCells, counting_of, gather_cells
 from hemalum.pipeline.context import Source
 from hemalum.pipeline.detection import Detector
-from hemalum.pipeline.job import Outcome, Picture, Row
-from hemalum.pipeline.nuclei import (
-    DEFAULT_MODEL,
-    NucleiJob,
-    NucleiResult,
-    open_detector,
-)
-from hemalum.scoring.call import (
-    Call,
-    FixedCall,
-    ModelCall,
-    PieceCalls,
-    fit_piece_calls,
-    grades,
-)
-from hemalum.scoring.clinical import Scores
+from hemalum.pipeline.job import Outcome, Picture, Progress, Row, Run
+from hemalum.pipeline.nuclei import DEFAULT_MODEL, NucleiJob, NucleiResult, open_detector
+from hemalum.pipeline.sampling import Sample, Sampler
+from hemalum.pipeline.score_checks import score_checks
+from hemalum.scoring import quality
+from hemalum.scoring.call import Call, FixedCall, ModelCall, PieceCalls, fit_piece_calls, grades
 from hemalum.scoring.hotspot import MAX_RADIUS_MICRONS, NUCLEI, HotSpot, find_hotspot
 
 
 class ScoreResult(NucleiResult):
     """The scores of one input, and its nuclei. A score that does not exist is None."""
 
-    def __init__(self, cells: SlideCells, marker: Marker, call: Call) -> None:
+    def __init__(self, cells: SlideCells, marker: Marker, call: Call, *, sampled: bool) -> None:
         super().__init__(cells)
         self._marker, self._call = marker, call
-        self._pooled = cells.detector.context.tma is None  # cores are different patients
-        scores = Scores(cells.tally.total.tolist())
-        #: How many nuclei are positive.
-        self.positive = scores.positive
-        #: From 0 to 100.
-        self.percent_positive = scores.percent_positive
-        #: Its 95% Wilson interval, which covers counting error only.
-        self.interval = scores.interval
+        self._pooled = cells.context.tma is None  # cores are different patients
+        figures = cells.counting.figures(cells.tally.total, None)
+        #: Whether the cells are a sample of the slide's.
+        self.sampled = sampled
+        #: How many of the counted cells are positive.
+        self.positive: int = figures["positive"]
+        #: Of the counted cells, from 0 to 100.
+        self.percent_positive: float | None = figures["percent_positive"]
+        #: The same of all cells, counted or not.
+        self.percent_positive_all: float | None = figures["percent_positive_all"]
+        #: The 95% Wilson interval of `percent_positive`. It covers counting and sampling only.
+        self.interval = (figures["percent_low"], figures["percent_high"]) if self.count else None
         #: From 0 to 300.
-        self.h_score = scores.h_score
-        #: 0, or 2 to 8.
-        self.allred = scores.allred
-        #: For ER and PR `within` tumor: `negative`, `low positive` or `positive`.
-        self.category = self._category(scores)
+        self.h_score: float | None = figures["h_score"]
+        #: For ER and PR: 0, or 2 to 8.
+        self.allred: int | None = figures["allred"]
+        #: The marker's clinical category, where tumor cells were counted.
+        self.category: str | None = figures["category"]
 
     @cached_property
     def hotspot(self) -> HotSpot | None:
-        """For Ki-67, the circle of 500 nuclei with most positives, in full-resolution pixels."""
-        if "hotspot" not in self._marker.scores or not self._pooled:
+        """For Ki-67, the circle of 500 counted cells with most positives, in pixels."""
+        whole = self._pooled and not self.sampled
+        if "hotspot" not in self._marker.scores or not whole or not self._cells.counting.clinical:
             return None
-        points = self._cells.points
+        points = self._cells.points.select(self._cells.points.counted)
         return find_hotspot(points.x, points.y, points.grade > 0, mpp=self._cells.detector.mpp)
 
     @property
@@ -74,31 +67,10 @@ class ScoreResult(NucleiResult):
         """The hot spot's percent positive."""
         return self.hotspot.percent_positive if self.hotspot else None
 
-    def _category(self, scores: Scores) -> str | None:
-        chosen = self._cells.detector.context.selection is not None
-        return scores.category(self._marker.categories) if chosen else None
-
-    def _figures(self, counts: Array) -> Row:
-        scores = Scores(counts.tolist())
-        low, high = scores.interval or (None, None)
-        figures = {
-            "nuclei": scores.nuclei,
-            "counted": self.counted,
-            "positive": scores.positive,
-            "percent_positive": scores.percent_positive,
-            "percent_low": low,
-            "percent_high": high,
-            **{f"grade_{grade}": scores.counts[grade] for grade in (1, 2, 3)},
-            "h_score": scores.h_score,
-            "allred": scores.allred,
-            "category": self._category(scores),
-        }
-        return {k: round(v, 6) if isinstance(v, float) else v for k, v in figures.items()}
-
     def _completed(self, outcome: Outcome) -> Outcome:
-        outcome.figures["hotspot_percent"] = self.hotspot_percent
+        outcome.figures |= {"hotspot_percent": self.hotspot_percent, "sampled": self.sampled}
         if not self._pooled:
-            kept = ("nuclei", "counted", "analyzed_area_mm2")
+            kept = ("nuclei", "counted", "analyzed_area_mm2", "sampled")
             outcome.figures = {k: v if k in kept else None for k, v in outcome.figures.items()}
         outcome.checks += score_checks(self._cells, self._call, outcome.pieces, pooled=self._pooled)
         outcome.details["positive_call"] = self._describe_call()
@@ -109,7 +81,7 @@ class ScoreResult(NucleiResult):
     def _describe_call(self) -> Row:
         if not isinstance(self._call, PieceCalls):
             return asdict(self._call)
-        rows = self._cells.detector.context.pieces.rows
+        rows = self._cells.context.pieces.rows
         own = {str(rows[n - 1]["piece"]): asdict(call) for n, call in self._call.pieces.items()}
         return asdict(self._call.slide) | {"pieces": own}
 
@@ -133,43 +105,73 @@ def score(
     source: Source,
     *,
     marker: str = "ki67",
+    cells: str | None = None,
     mpp: float | None = None,
     model: str | os.PathLike[str] | NucleusModel = DEFAULT_MODEL,
     within: Any = None,
     classes: Sequence[str] = (),
     positive_cut: float | None = None,
     grade_cuts: tuple[float, float] = GRADE_CUTS,
+    sample: int | None = None,
+    seed: int = 0,
     measures: Sequence[NucleusFunction] = (),
     workers: int | None = None,
+    progress: Progress | None = None,
 ) -> ScoreResult:
-    """Score a nuclear marker on an H-DAB image.
+    """Score a marker on an IHC image.
 
     Parameters
     ----------
-    source, mpp, model, within, classes, measures, workers
+    source, mpp, model, within, classes, measures, workers, progress
         As for `find_nuclei`. `mpp` is the pixel size in µm.
     marker
         `"ki67"`, `"er"` or `"pr"`.
+    cells
+        Which cells count: `"tumor"`, `"immune"`, `"stromal"` or `"all"`. By default the marker's
+        own do, or all where those are tumor cells and there is too little tumor.
     positive_cut
         A fixed mean nuclear DAB optical density from which a nucleus is positive. Without it, the
         call is taken from the slide's own stains.
     grade_cuts
         The mean nuclear DAB optical densities at which 2+ and 3+ begin.
+    sample, seed
+        Count only about this many cells, in tiles spread evenly from a start that `seed` sets.
     """
     chosen = replace(marker_named(marker), positive_cut=positive_cut, grade_cuts=grade_cuts)
-    detector = open_detector(source, mpp, model, within, classes, measures, workers)
-    return score_nuclei(detector, chosen)
+    drawn = None if sample is None else Sample(sample, seed)
+    detector = open_detector(source, mpp, model, within, classes, measures, Run(workers, progress))
+    return score_cells(detector, chosen, cells=cells, sample=drawn)
 
 
-def score_nuclei(detector: Detector, marker: Marker, folder: Path | None = None) -> ScoreResult:
+def score_cells(
+    detector: Detector,
+    marker: Marker,
+    *,
+    cells: str | None = None,
+    sample: Sample | None = None,
+    folder: Path | None = None,
+) -> ScoreResult:
     """Fix the positive call, then run the tiles."""
+    counting = counting_of(detector, marker, cells)
+    sampler = Sampler(detector, sample) if sample else None
+    if sampler and sampler.is_whole:
+        sampler = None
+    if sampler:
+        detector = detector.with_sample(sampler.tiles)
     call = positive_call(detector, marker)
+    counting = replace(counting, clinical=not quality.brown_is_outside(detector.sample))
 
     def grade(cells: CellTable) -> CellTable:
         cells = cells.with_columns(grade=grades(cells, call, marker.grade_cuts))
         return cells.with_category("class", cells.grade.clip(0, 1), ("negative", "positive"))
 
-    return ScoreResult(gather_cells(detector, grade, folder), marker, call)
+    batches = sampler.batches(detector, grade, counting) if sampler else detector.batches(grade)
+    selection = detector.context.selection
+    by_default = cells is None and not (selection and selection.type_model)
+    found = gather_cells(detector, batches, counting, folder, widen=by_default)
+    if sampler and not sampler.is_whole:
+        return ScoreResult(sampler.narrowed(found), marker, call, sampled=True)
+    return ScoreResult(found, marker, call, sampled=False)
 
 
 def positive_call(detector: Detector, marker: Marker = MARKERS["ki67"]) -> Call:
@@ -186,8 +188,10 @@ def positive_call(detector: Detector, marker: Marker = MARKERS["ki67"]) -> Call:
 @dataclass(frozen=True)
 class ScoreJob(NucleiJob):
     marker: Marker = MARKERS["ki67"]
+    cells: str | None = None
+    sample: Sample | None = None
     columns: ClassVar[tuple[str, ...]] = (
-        *("nuclei", "counted", "positive", "percent_positive"),
+        *("nuclei", "counted", "positive", "percent_positive", "percent_positive_all"),
         *("h_score", "allred", "hotspot_percent"),
     )
 
@@ -196,8 +200,15 @@ class ScoreJob(NucleiJob):
         return f"score --marker {self.marker.name}"
 
     def settings(self) -> Row:
-        cuts = {"positive_cut": self.marker.positive_cut, "grade_cuts": self.marker.grade_cuts}
-        return super().settings() | {"marker": self.marker.name} | cuts
+        return super().settings() | {
+            "marker": self.marker.name,
+            "cells": self.cells,
+            "positive_cut": self.marker.positive_cut,
+            "grade_cuts": self.marker.grade_cuts,
+            "sample": self.sample and asdict(self.sample),
+        }
 
     def _gather(self, detector: Detector, folder: Path) -> ScoreResult:
-        return score_nuclei(detector, self.marker, folder)
+        return score_cells(
+            detector, self.marker, cells=self.cells, sample=self.sample, folder=folder
+        )

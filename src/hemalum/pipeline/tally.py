@@ -5,13 +5,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from hemalum.core.arrays import Array
+from hemalum.core.arrays import Array, Box, Mask
 from hemalum.pipeline.context import SlideContext
 from hemalum.pipeline.job import Outcome, Row
 
 
 class Counts(NamedTuple):
-    """One tile's counts: in all, by the index of each piece, and by part of the selection."""
+    """Some counts: in all, by the index of each piece, and by part of the selection."""
 
     total: Array
     pieces: Mapping[int, Array]
@@ -32,18 +32,41 @@ class Tally:
             for row, count in rows.items():
                 table[row] += count
 
-    def outcome(self, figures: Callable[[Array], Row]) -> Outcome:
-        """The `figures` of the slide's counts, of each piece's and of each annotation's."""
+    @property
+    def rows(self) -> Array:
+        """The counts of the slide, then of each piece, then of each part."""
+        return np.concatenate([self.total[None], self.by_piece, self.by_part])
+
+    def outcome(self, figures: Callable[..., Row], *others: list) -> Outcome:
+        """The `figures` of each of `rows`, which are also given that row's item of `others`."""
         context = self._context
-        pieces = zip(context.pieces.rows, self.by_piece, strict=True)
+        total, *rest = map(figures, self.rows, *others)
+        pieces, parts = rest[: len(self.by_piece)], rest[len(self.by_piece) :]
         return Outcome(
-            figures(self.total),
+            total,
             checks=context.checks(),
             details=context.details(),
-            pieces=[row | figures(counts) for row, counts in pieces],
+            pieces=[row | own for row, own in zip(context.pieces.rows, pieces, strict=True)],
             annotations=[
-                {"kind": part.kind, "annotation": part.name, "class": part.class_name} | figures(n)
-                for part, n in zip(self._parts, self.by_part, strict=True)
+                {"kind": part.kind, "annotation": part.name, "class": part.class_name} | own
+                for part, own in zip(self._parts, parts, strict=True)
             ],
             estimated_mpp=None if context.slide.mpp else context.mpp,
         )
+
+
+def areas_of(context: SlideContext, analyzed: Mask) -> list[float | None]:
+    """For each of a tally's `rows`, the mm² of it that a mask on the overview holds.
+
+    They are None unless the pixel size is known, and not just estimated.
+    """
+    slide, selection, tally = context.slide, context.selection, Tally(context)
+    if slide.mpp is None:
+        return [None] * len(tally.rows)
+    whole = Box(0, 0, *analyzed.shape[::-1])
+    parts = selection.part_masks(whole, context.tissue.downsample) if selection else ()
+    pieces = np.bincount(context.pieces.labels[analyzed])[1:]
+    by_part = {part: (analyzed[window] & inside).sum() for part, window, inside in parts}
+    tally.add(Counts(analyzed.sum(), dict(enumerate(pieces)), by_part))
+    pixel = slide.width * slide.height * (slide.mpp / 1000) ** 2 / analyzed.size
+    return (tally.rows * pixel).tolist()

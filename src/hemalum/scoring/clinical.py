@@ -13,10 +13,11 @@ Z_95 = 1.959963984540054
 class Scores:
     """The scores of `counts`: how many nuclei are negative, 1+, 2+ and 3+.
 
-    A score of no nuclei is None.
+    A score of no nuclei is None. `design_effect` widens the interval of a sample of tiles.
     """
 
     counts: Sequence[int]
+    design_effect: float = 1.0
 
     @property
     def nuclei(self) -> int:
@@ -32,8 +33,8 @@ class Scores:
 
     @property
     def interval(self) -> tuple[float, float] | None:
-        """The 95% Wilson interval of percent positive. It covers counting error only."""
-        n, k, z = self.nuclei, self.positive, Z_95
+        """The 95% Wilson interval of percent positive. It covers sampling error only."""
+        n, k, z = self.nuclei / self.design_effect, self.positive / self.design_effect, Z_95
         if not n:
             return None
         center, half = k + z * z / 2, z * math.sqrt(k * (n - k) / n + z * z / 4)

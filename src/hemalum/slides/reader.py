@@ -131,13 +131,14 @@ class Slide:
         return resample(self._cache.region(layer, shrink, needed), across, down)
 
 
-def open_slide(source: str | PathLike[str] | Array, *, mpp: float | None = None) -> Slide:
+def open_slide(source: str | PathLike[str] | Array | Slide, *, mpp: float | None = None) -> Slide:
     """Open a brightfield slide or image.
 
     Parameters
     ----------
     source
         A file, the folder of one DICOM or MIRAX slide, or an array of rows x columns x RGB(A).
+        A slide that is already open is returned as it is.
     mpp
         The pixel size in µm. It overrides the file's.
 
@@ -148,6 +149,10 @@ def open_slide(source: str | PathLike[str] | Array, *, mpp: float | None = None)
     """
     if mpp is not None and not 0 < mpp < math.inf:
         raise UsageError(f"the pixel size must be a positive number of µm, not {mpp}")
+    if isinstance(source, Slide):
+        if mpp not in (None, source.mpp):
+            raise UsageError("an open slide has its pixel size already; give mpp to open_slide")
+        return source
     with _plain_errors():
         if isinstance(source, str | PathLike):
             path = _slide_file(Path(source))

@@ -19,7 +19,7 @@ from hemalum.core.palette import UNCLASSED
 from hemalum.core.planes import LabelPlane
 from hemalum.io.label_pyramid import LabelPyramid
 from hemalum.io.ledger import read_ledger
-from hemalum.io.nucleus_files import path_classes
+from hemalum.io.nucleus_files import plain_classes
 from hemalum.io.nucleus_index import CELL, NucleusIndex
 from hemalum.io.results import Record, printable, stamps
 from hemalum.io.summary import read_results
@@ -100,7 +100,7 @@ class Result:
         nuclei = self.nuclei
         legend: list[tuple[str, Color]] = [("Nucleus", UNCLASSED)]
         if any(nuclei.classes):
-            legend = list(path_classes(nuclei.classes))
+            legend = list(plain_classes(nuclei.classes))
         colors = np.array([(*color, 1) for _, color in legend], np.float32)
 
         def draw(box: Box, step: int) -> Array:

@@ -17,11 +17,10 @@ from hemalum.core.marker import marker_named
 from hemalum.metrics.points import MATCH_RADIUS
 from hemalum.models.cell_types.model import FEATURES, CellTypeModel
 from hemalum.models.regions.model import RegionModel
-from hemalum.pipeline.cells import gather_cells
 from hemalum.pipeline.job import Run
-from hemalum.pipeline.nuclei import NucleiResult
+from hemalum.pipeline.nuclei import NucleiResult, count_nuclei
 from hemalum.pipeline.region_map import ALIGN, classify_box
-from hemalum.pipeline.score import positive_call, score_nuclei
+from hemalum.pipeline.score import positive_call, score_cells
 from hemalum.scoring.call import grades
 
 MAX_REGION_PIXELS = 2000**2  # working pixels of a field that is classified while one waits
@@ -92,5 +91,5 @@ def score_region(image: OpenImage, within: shapely.Geometry, marker: str, run: R
     """What `hemalum score --within` gives for an area; on H&E, what `hemalum nuclei` gives."""
     detector = image.detector().within(within, run)
     if detector.context.staining == "H&E":
-        return NucleiResult(gather_cells(detector))
-    return score_nuclei(detector, marker_named(marker))
+        return count_nuclei(detector)
+    return score_cells(detector, marker_named(marker))
