@@ -61,10 +61,10 @@ def test_an_array_that_lies_upside_down_is_flagged_by_its_empty_place(tmp_path):
     build_array(tmp_path / "tma.tif", dict.fromkeys(list(np.ndindex(2, 3))[1:], core), 700)
     with hemalum.open_slide(tmp_path / "tma.tif", mpp=0.5) as slide:
         tissue = find_tissue(slide)
-    for last, first, checks in (("f", "", 0), ("", "a", 1)):
+    for last, first, count in (("f", "", 0), ("", "a", 1)):
         (tmp_path / "map.csv").write_text(f",1,2,3\nA,{first},b,c\nB,d,e,{last}\n")
         checks = name_pieces(tissue, 0.5, TissueArray(read_tma_map(tmp_path / "map.csv"))).checks
-        assert len(checks) == checks
+        assert len(checks) == count
     assert "tissue at B3" in checks[0]
 
 
