@@ -1,10 +1,12 @@
 """An annotator on the tests' own files: in this process, or as the command."""
 
+import shlex
 import socket
 import subprocess
 import sys
 import threading
 from contextlib import contextmanager
+from pathlib import Path
 
 import uvicorn
 from starlette.testclient import TestClient
@@ -14,7 +16,6 @@ from hemalum.annotator.server import create_app
 from hemalum.annotator.tasks import Tasks
 from hemalum.cohort.inputs import gather_inputs
 from hemalum.io.dataset_writer import hold_dataset
-from hemalum.io.models import load_model
 from tests import commands
 
 RED = [255, 0, 0]
@@ -39,8 +40,7 @@ def dot(name, at):
 @contextmanager
 def application(inputs, dataset, *, mpp=0.5, results=()):
     with hold_dataset(dataset) as writer:
-        model = load_model("network", "nuclei")
-        project = Project(gather_inputs(inputs, mpp=mpp), writer, model, results=results, workers=1)
+        project = Project(gather_inputs(inputs, mpp=mpp), writer, results=results, workers=1)
         yield create_app(project, Tasks())
 
 
@@ -124,3 +124,11 @@ def run(*arguments):
 
     result = CliRunner().invoke(app, list(map(str, arguments)), catch_exceptions=False)
     assert result.exit_code == 0, result.output
+
+
+def pasted(line):
+    """Run a command as the page shows it. Returns its input's row of the summary."""
+    program, *words = shlex.split(line)
+    assert program == "hemalum"
+    run(*words)
+    return commands.summary(Path(words[-1]))[Path(words[1]).stem]

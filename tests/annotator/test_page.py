@@ -13,8 +13,8 @@ import hemalum
 from benchmarks.chromium import drag, on_screen
 from hemalum.io.annotations import read_annotations
 from hemalum.scenes.stained import draw_ihc
-from tests.annotator.serving import he, ihc, run, serving
-from tests.commands import save, summary
+from tests.annotator.serving import he, ihc, pasted, run, serving
+from tests.commands import save
 from tests.slides.files import write_svs
 
 PATIENCE = 120_000  # ms; the first run compiles kernels
@@ -55,18 +55,36 @@ def saved(page):
     expect(page.locator("#saved")).to_have_text("✓ Saved")
 
 
-def train_and_save(page):
-    """The arguments of the command that the page suggests, with INPUT still in them."""
+def save_model(page):
+    """Run each command that the page then shows. Returns their words, and their summary rows."""
     saved(page)
-    press(page, "Train")
     expect(page.locator("#training .legend")).to_be_visible()
-    press(page, "Save model")
-    return shlex.split(page.locator("#training code").first.inner_text())[1:-2]
+    page.get_by_role("button", name="Save model").dblclick()
+    expect(page.locator(".command").first).to_be_visible()
+    ran = []
+    for command in page.locator(".command").all():
+        row = pasted(line := command.locator("code").inner_text())
+        if "normalize" not in line.split():
+            expect(command.locator("p").first).to_contain_text(figure_of(row))
+        ran.append((shlex.split(line), row))
+    return ran
 
 
-def use(arguments, image, output):
-    run(*(image if word == "INPUT" else word for word in arguments), "--mpp", 0.5, "-o", output)
-    return summary(output)[image.stem]
+def figure_of(row):
+    if "percent_positive" in row:
+        return f"{float(row['percent_positive']):.1f}% positive"
+    shares = {k.removesuffix("_share"): float(v) for k, v in row.items() if k.endswith("_share")}
+    return ", ".join(f"{name} {share:.1%}" for name, share in shares.items())
+
+
+def predicted_share(page, name):
+    """Of the labeled pixels that lie over the image."""
+    script = """async (name) => {
+      const { labels, names } = (await import("/static/training.js")).shownOverlay();
+      const named = Array.from(labels, (label) => names[label]).filter(Boolean);
+      return named.filter((each) => each === name).length / named.length;
+    }"""
+    return page.evaluate(script, name)
 
 
 def deepest(mask):
@@ -80,37 +98,34 @@ def classes(path):
     return [shape.class_name for shape in read_annotations(path)]
 
 
-def test_brush_train_save_and_score_within_the_model(visit, tmp_path, dataset):
+def test_draw_predicts_and_scores_as_the_commands_do(visit, tmp_path, dataset):
     tumor = draw_ihc(size=512, sheet=True, share=0.6).rgb
     stroma = np.clip(ndimage.gaussian_filter(tumor, (12, 1, 0)) * 0.4 + (115, 125, 140), 0, 255)
     slide = tmp_path / "slide.svs"
     write_svs(slide, np.hstack([tumor, stroma.astype(np.uint8)]), mpp="0.5")
-    with serving([slide], dataset) as link:
+    with serving([slide], dataset, mpp=None) as link:
         page = visit(link)
         assert "token" not in page.url
         drag(page, (100, 100), (400, 150), (150, 400))
         page.keyboard.press("2")
         drag(page, (600, 100), (900, 400))
-        arguments = train_and_save(page)
-
+        press(page, "Train")
+        expect(page.locator("#training .legend")).to_be_visible()
         shown = page.get_attribute("#training", "data-shown")
         drag(page, (900, 100), (650, 400))
         expect(page.locator("#training")).not_to_have_attribute("data-shown", shown)
+        (_, regions), (_, scored) = save_model(page)
+        assert predicted_share(page, "Tumor") == pytest.approx(
+            float(regions["Tumor_share"]), abs=0.005
+        )
 
     stroke = read_annotations(dataset / "annotations/slide.geojson")[0].geometry
     assert np.reshape(stroke.bounds, (2, 2)).mean(axis=0) == pytest.approx((250, 250), abs=2)
-    assert arguments[:3] == ["score", "INPUT", "--within"]
-    row = use(arguments, slide, tmp_path / "scored")
-    inside = pd.read_csv(tmp_path / "scored/slide/nuclei.csv")
-    assert len(inside) > 0.85 * hemalum.find_nuclei(tumor, mpp=0.5).count
-    assert float(row["analyzed_area_mm2"]) == pytest.approx(0.256**2, rel=0.15)
-    assert (
-        "Tumor"
-        in use(["score", "INPUT", "--within", dataset], slide, tmp_path / "drawn")["counted"]
-    )
+    assert float(scored["analyzed_area_mm2"]) == pytest.approx(0.256**2, rel=0.15)
+    assert len(list((dataset / "models").iterdir())) == 1
 
 
-def test_examples_and_clusters_make_models_that_commands_take(visit, tmp_path, dataset):
+def test_examples_and_clusters_show_what_segment_gives(visit, tmp_path, dataset):
     image, truth = save(tmp_path / "he.png", he().rgb), he().components
     with serving([image], dataset) as link:
         page = visit(link)
@@ -122,28 +137,35 @@ def test_examples_and_clusters_make_models_that_commands_take(visit, tmp_path, d
         expect(page.locator("#panel")).to_have_attribute("data-shown", "0.5,1,1")
         page.keyboard.press("Control+z")
         expect(page.get_by_label("Weight of nuclei")).to_have_value("0")
-        by_examples = train_and_save(page)
+        ((words, row),) = save_model(page)
+        assert predicted_share(page, "nuclei") == pytest.approx(
+            float(row["nuclei_share"]), abs=1e-5
+        )
 
         page.get_by_role("tab", name="Clusters").click()
         press(page, "Find color clusters")
         for number, name in {1: "lumen", 3: "stroma", 5: "cytoplasm", 10: "nuclei"}.items():
             page.get_by_label(f"Cluster {number}", exact=True).select_option(name)
-        by_clusters = train_and_save(page)
+        assert save_model(page)[0][1]["status"] == "ok"
+        page.get_by_label("Kind of model").select_option("components")
+        ((_, row),) = save_model(page)
+        assert predicted_share(page, "stroma") == pytest.approx(
+            float(row["stroma_share"]), abs=1e-5
+        )
 
-    assert use(by_examples, image, tmp_path / "segmented")["status"] == "ok"
-    labels = hemalum.segment(image, model=by_examples[-1]).labels
+    labels = hemalum.segment(image, model=words[-3]).labels
     assert (labels == truth)[(truth > 0) & (truth < 4)].mean() > 0.85
-    assert use(by_clusters, image, tmp_path / "normalized")["status"] == "ok"
 
 
-def test_points_start_from_detections_and_teach_cell_types(visit, tmp_path, dataset):
+def test_points_start_from_the_command_and_teach_cell_types(visit, tmp_path, dataset):
     image = save(tmp_path / "ihc.png", ihc().rgb)
     with serving([image], dataset) as link:
         page = visit(link)
         page.keyboard.press(".")
         press(page, "Mark the nuclei here")
-        expect(page.locator("#count")).to_contain_text(
-            f"{hemalum.score(image, mpp=0.5).percent_positive:.1f}%"
+        result = hemalum.score(image, mpp=0.5)
+        expect(page.locator("#count")).to_have_text(
+            f"{result.percent_positive:.1f}% positive of {result.count}"
         )
         found = pd.read_csv(dataset / "points/ihc.csv")
         first, second = found[["x", "y"]].to_numpy()[[len(found) // 2, -1]]
@@ -153,18 +175,46 @@ def test_points_start_from_detections_and_teach_cell_types(visit, tmp_path, data
         drag(page, (30, 30))
         page.keyboard.press("b")
         drag(page, (200, 300), (560, 300))
-        arguments = train_and_save(page)
+        press(page, "Train")
+        ((words, row),) = save_model(page)
 
     points = pd.read_csv(dataset / "points/ihc.csv")
     assert len(points) == len(found)
     assert not ((points.x == first[0]) & (points.y == first[1])).any()
     assert points[["x", "y"]].to_numpy()[-2:].ravel() == pytest.approx([20, 700, 30, 30], abs=2)
     assert (points["class"] == "Stroma").sum() > 3
-    assert "classed as Tumor" in use(arguments, image, tmp_path / "scored")["counted"]
+    assert words[2:5] == [str(image), "--mpp", "0.5"] and "cell-types-1" in row["counted"]
     assert 0.95 < hemalum.evaluate("nuclei", dataset).means["point_f1"] < 1
 
 
-def test_results_are_inspected_and_a_drawn_region_is_scored(visit, tmp_path, dataset):
+def test_the_score_follows_the_areas_and_is_that_of_its_command(visit, tmp_path, dataset):
+    def shown():
+        saved(page)
+        row = pasted(page.locator("#panel code").inner_text())
+        expect(page.locator("#score")).to_contain_text(figure_of(row))
+        expect(page.locator("#score")).to_contain_text(f"of {row['nuclei']},")
+        return int(row["nuclei"])
+
+    with serving([save(tmp_path / "ihc.png", ihc().rgb)], dataset) as link:
+        page = visit(link)
+        drag(page, (150, 250), (250, 250))
+        page.keyboard.press("2")
+        drag(page, (200, 400), (500, 400))
+        page.get_by_role("tab", name="Score").click()
+        for corner in [(100, 200), (600, 200), (600, 600), (100, 600), (100, 200)]:
+            drag(page, corner)
+        whole = shown()
+        page.keyboard.press("r")
+        page.keyboard.down("Alt")
+        drag(page, (50, 150), (350, 650))
+        page.keyboard.up("Alt")
+        assert 0 < shown() < 0.7 * whole
+        page.keyboard.press("Control+z")
+        expect(page.locator("#score")).to_contain_text(f"of {whole},")
+    assert classes(dataset / "annotations/ihc.geojson") == ["Tumor", "Stroma"]
+
+
+def test_results_are_inspected_at_the_right_scale(visit, tmp_path, dataset):
     image, other = (
         save(tmp_path / "ihc.png", ihc().rgb),
         save(tmp_path / "b.png", ihc().rgb[::4, ::4]),
@@ -176,17 +226,9 @@ def test_results_are_inspected_and_a_drawn_region_is_scored(visit, tmp_path, dat
         expect(page.get_by_role("checkbox", name="Nuclei", exact=True)).to_be_checked()
         drag(page, (nucleus.x, nucleus.y))
         expect(page.locator("#nucleus dd").first).to_have_text(str(nucleus.id))
-        expect(page.locator("#nucleus h2")).to_have_text(nucleus["class"].capitalize())
+        expect(page.locator("#nucleus h2")).to_contain_text(nucleus["class"].capitalize())
         page.keyboard.press("d")
         expect(page.get_by_role("checkbox", name="Nuclei", exact=True)).not_to_be_checked()
-
-        page.get_by_role("tab", name="Score").click()
-        for corner in [(100, 200), (600, 200), (600, 600), (100, 600), (100, 200)]:
-            drag(page, corner)
-        press(page, "Keep this region as Tumor")
-        saved(page)
-        kept = hemalum.score(image, mpp=0.5, within=dataset)
-        expect(page.locator("#score")).to_contain_text(f"{kept.percent_positive:.1f}% positive")
 
         for name in ("ihc", "b"):  # both fill the view, so only the scale bar tells them apart
             page.locator("#images").get_by_text(name, exact=True).click()
@@ -258,6 +300,7 @@ def test_markup_in_names_stays_text_through_undo_redo_and_reload(visit, tmp_path
         page = visit(link)
         page.get_by_placeholder("New class").fill(kind)
         page.keyboard.press("Enter")
+        expect(page.locator("#classes .name").last).to_have_text(kind)
         drag(page, (100, 200), (300, 200))
         saved(page)
         page.keyboard.press(".")
@@ -266,7 +309,7 @@ def test_markup_in_names_stays_text_through_undo_redo_and_reload(visit, tmp_path
         page.keyboard.press("Control+Shift+z")
         saved(page)
         page.reload()
-        expect(page.locator("#classes .name").first).to_have_text(kind)
+        expect(page.locator("#classes .name").last).to_have_text(kind)
         expect(page.locator("#images .name")).to_have_text(name)
         assert page.locator("#made").count() == 0
     assert classes(dataset / f"annotations/{name}.geojson") == [kind]

@@ -1,5 +1,6 @@
 import json
 import re
+import shutil
 import socket
 
 import httpx
@@ -7,15 +8,15 @@ import numpy as np
 import pytest
 import shapely
 
-import hemalum
 from hemalum.core.errors import UsageError
 from hemalum.io.annotations import read_annotations
-from hemalum.io.datasets import read_dataset
+from hemalum.io.datasets import name_in_dataset, read_dataset
 from hemalum.io.ome import write_pyramid
 from hemalum.io.tables import read_table
 from hemalum.slides.reader import open_slide
 from tests.annotator.serving import Api, api_of, brush, command, dot, ihc, run
 from tests.commands import save
+from tests.slides.files import write_svs
 
 
 @pytest.fixture
@@ -49,8 +50,8 @@ def test_a_stroke_on_a_slide_outlives_a_killed_server(tmp_path, dataset):
     before, after = (shapely.geometry.shape(mark["geometry"]) for mark in seen)
     assert after.equals(before)
     assert after.bounds == (7990.25, 5990.5, 8110.25, 6010.5)
-    assert read_dataset(dataset).samples[0].image == slide
-    assert sum(file.stat().st_size for file in dataset.rglob("*.*")) < 2000
+    assert read_dataset(dataset).samples[0].image.resolve() == slide
+    assert sum(file.stat().st_size for file in dataset.rglob("*.*")) < 5000
 
 
 def test_a_stale_tab_is_refused_and_overwrites_nothing(image, dataset):
@@ -161,7 +162,7 @@ def test_images_with_one_name_keep_their_own_labels_in_any_order(tmp_path, datas
         api.edit(brush("of 1", (200, 200)))
     assert [mark["name"] for (mark,) in marks] == ["of 1", "of 0"]
     assert not (dataset / "originals").exists()
-    assert "of 1" in hemalum.score(images[1], mpp=0.5, within=dataset).counted
+    assert [name_in_dataset(dataset, image) for image in images] == ["x", "x-2"]
 
 
 def test_a_dataset_inside_the_folder_of_inputs_adds_no_inputs(tmp_path, dataset):
@@ -193,3 +194,59 @@ def test_a_pixel_size_that_contradicts_the_dataset_is_refused(image, dataset):
         assert api.client.get(api.image).json()["mpp"] == 0.5
     with pytest.raises(UsageError, match=r"0\.5 µm, not 0\.25"):
         api_of([image], dataset, mpp=0.25).__enter__()
+
+
+@pytest.mark.parametrize("absolute", [False, True], ids=["new", "first release"])
+@pytest.mark.parametrize("move", [shutil.move, shutil.copytree])
+def test_a_moved_or_copied_project_opens_with_each_namesake_its_own(tmp_path, move, absolute):
+    def slides(project):
+        return [project / f"slides/{case}/x.svs" for case in "ab"]
+
+    old, new = tmp_path / "old", tmp_path / "deeper/new"
+    for turns, slide in enumerate(slides(old)):
+        slide.parent.mkdir(parents=True)
+        write_svs(slide, np.rot90(ihc().rgb[:256, :256], turns), mpp="0.5")
+    with api_of(slides(old), old / "dataset") as api:
+        for index in range(2):
+            Api(api.client, index).edit(brush(f"of {index}", (50, 50)))
+    if absolute:
+        index = old / "dataset/index.csv"
+        index.write_text(index.read_text().replace("..", str(old)))
+    move(old, new)
+    with api_of(slides(new)[::-1], new / "dataset") as api:
+        assert api.labels()["annotations"]["added"][0]["name"] == "of 1"
+    assert [name_in_dataset(new / "dataset", slide) for slide in slides(new)] == ["x", "x-2"]
+    if not (absolute and old.exists()):
+        assert [s.image.resolve() for s in read_dataset(new / "dataset").samples] == slides(new)
+
+
+def test_slides_that_moved_away_are_known_among_the_inputs_and_listed_again(tmp_path, dataset):
+    for turns, case in enumerate("ab"):
+        save(tmp_path / f"far/away/{case}/x.png", np.rot90(ihc().rgb, turns))
+    (dataset / "points").mkdir(parents=True)
+    (dataset / "index.csv").write_text("id,mpp,path\nx,0.5,D:\\slides\\b\\x.png\n")
+    (dataset / "points/x.csv").write_text("x,y,class\n1,2,Theirs\n")
+    with api_of([tmp_path / "far"], dataset) as api:
+        assert not api.labels()["points"]["added"]
+        Api(api.client, 1).edit(dot("Mine", (90, 90)))
+    (sample,) = read_dataset(dataset).samples
+    assert sample.image.resolve() == tmp_path / "far/away/b/x.png"
+    assert classes(sample.points) == ["Theirs", "Mine"]
+
+
+def test_classes_keep_their_keys_and_colors_and_a_file_gives_its_own(image, dataset):
+    properties = {"classification": {"name": "Tumor", "colorRGB": -3670016}}
+    square = shapely.geometry.mapping(shapely.box(300, 300, 400, 400))
+    (dataset / "annotations").mkdir(parents=True)
+    feature = {"type": "Feature", "geometry": square, "properties": properties}
+    (dataset / "annotations/a.geojson").write_text(json.dumps(feature))
+    with api_of([image], dataset) as api:
+        for name in "ZYXWVUTSRQz":
+            added = api.client.post("/api/classes", json={"list": "regions", "name": name}).json()
+        palette = added["palette"]
+        api.edit(brush("Q", (50, 50)) | {"color": palette["colors"]["q"]})
+    with api_of([image], dataset) as api:
+        assert api.client.get("/api/session").json()["palette"] == palette
+    assert palette["lists"]["regions"] == ["Tumor", "Stroma", "Other", "Ignore*", *"ZYXWVUTSRQ"]
+    assert palette["colors"]["tumor"] == [200, 0, 0]
+    assert len(set(map(tuple, palette["colors"].values()))) == len(palette["colors"])

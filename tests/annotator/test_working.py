@@ -1,21 +1,24 @@
 import base64
-import shlex
 import threading
 import zlib
 
 import numpy as np
 import pytest
+import shapely
 
 import hemalum
-from hemalum.annotator.editing import preview
+from hemalum.annotator.editing import open_image
 from hemalum.annotator.editing.viewport import Viewport
 from hemalum.annotator.tasks import Tasks
 from hemalum.core.errors import HemalumError
 from hemalum.io.annotations import read_annotations
+from hemalum.io.datasets import read_dataset
+from hemalum.io.models import load_model
+from hemalum.learn.cell_truth import CellTruth
 from hemalum.metrics.points import point_scores
 from hemalum.slides.reader import open_slide
-from tests.annotator.serving import api_of, brush, he, ihc, run
-from tests.commands import save, summary
+from tests.annotator.serving import Api, api_of, brush, dot, he, ihc, pasted
+from tests.commands import save
 
 WHOLE = [0, 0, 768, 768, 1]
 
@@ -26,31 +29,27 @@ def api(tmp_path):
         yield api
 
 
-def test_a_region_scores_as_the_command_does_once_it_is_kept(api, tmp_path):
-    api.edit(brush("Ignore*", (400, 300), radius=90))
-    for path in ([(100, 150), (600, 100), (650, 600)], [(0, 0), (400, 0), (400, 700), (0, 700)]):
-        reply = api.work("score", {"path": path, "marker": "er"})
-        api.edit({"tool": "polygon", "name": "Tumor", "color": (0, 0, 0), "path": path})
-        result = hemalum.score(
-            tmp_path / "a.png", mpp=0.5, marker="er", within=tmp_path / "dataset"
-        )
-        api.edit({"tool": "undo"})
-        facts = dict(reply["facts"])
-        assert facts["% positive"] == f"{result.percent_positive:.1f}"
-        assert (facts["H-score"], facts["category"]) == (f"{result.h_score:.1f}", result.category)
-        assert len(reply["outlines"]) == result.count > 50
+def test_an_area_over_strokes_scores_as_its_command_does(api, tmp_path):
+    api.edit(brush("Stroma", (400, 300), radius=90), brush("Tumor", (200, 500), radius=90))
+    path = [(100, 150), (600, 100), (650, 600)]
+    api.edit({"tool": "area", "name": "Tumor", "color": (0, 0, 0), "path": path})
+    reply = api.work("score", {"marker": "er"})
+    row = pasted(reply["command"])
+    alone = hemalum.score(ihc().rgb, mpp=0.5, marker="er", within=shapely.Polygon(path))
+    assert int(row["nuclei"]) == alone.count > 50
+    assert reply["headline"].startswith(f"{float(row['percent_positive']):.1f}% positive")
+    assert dict(reply["facts"])["category"] == row["category"]
 
 
-def test_a_region_of_he_is_counted_and_an_estimated_pixel_size_is_told(tmp_path):
-    with api_of([save(tmp_path / "a.png", he().rgb)], tmp_path / "dataset", mpp=None) as api:
-        reply = api.work("score", {"path": [(0, 0), (512, 0), (512, 512)], "marker": "ki67"})
-    assert int(dict(reply["facts"])["nuclei"]) > 20
-    assert "positive" not in reply["headline"]
+def test_he_is_counted_and_an_estimated_pixel_size_is_told(tmp_path):
+    with api_of([save(tmp_path / "a b.png", he().rgb)], tmp_path / "dataset", mpp=None) as api:
+        reply = api.work("score", {"marker": "ki67"})
+    assert reply["headline"] == f"{pasted(reply['command'])['nuclei']} nuclei."
     assert "estimated pixel size, µm" in dict(reply["facts"])
 
 
 def test_points_of_one_field_are_the_truth_of_that_field_only(api, tmp_path, monkeypatch):
-    monkeypatch.setattr(preview, "MAX_NUCLEUS_PIXELS", 500**2)
+    monkeypatch.setattr(open_image, "MAX_FIELD_PIXELS", 500**2)
     found = api.work("detections", {"field": [192, 192, 500, 520, 1]})
     api.edit({"tool": "seed"} | found)
     *_, frame = read_annotations(tmp_path / "dataset/points/a.csv")
@@ -91,21 +90,59 @@ def test_a_field_too_large_to_wait_for_is_cut_to_its_middle():
     assert box == (144, 144, 96, 96)
 
 
-def test_saving_never_replaces_an_earlier_model(api):
+def test_a_saved_model_has_the_latest_labels_and_is_written_once(api, tmp_path):
     api.edit(brush("A", (380, 380)), brush("B", (20, 20)))
-    model = api.work("/api/models", {"kind": "components", "source": "dataset"})["model"]
-    for name in ("components-1.model", "components-2.model"):
-        assert name in api.client.post(f"/api/models/{model}/save").json()["commands"][0]
+    wanted = {"kind": "components", "source": "dataset"}
+    api.work("/api/models", wanted | {"save": True})
+    api.edit(brush("C", (200, 380)))
+    for _ in range(2):
+        api.work("/api/models", wanted | {"save": True})
+    saved = sorted((tmp_path / "dataset/models").iterdir())
+    assert ["".join(load_model(path, "components").classes) for path in saved] == ["AB", "ABC"]
 
 
-def test_the_commands_shown_for_a_model_with_no_tumor_class_run(api, tmp_path, monkeypatch):
+def test_the_commands_shown_for_a_model_with_no_tumor_class_run(api):
     api.edit(brush("Big gland", (380, 380), radius=60), brush("Fat", (150, 380), radius=60))
-    model = api.work("/api/models", {"kind": "regions", "source": "dataset"})["model"]
-    monkeypatch.chdir(tmp_path)
-    for command in api.client.post(f"/api/models/{model}/save").json()["commands"]:
-        run(*shlex.split(command.replace("INPUT", "a.png --mpp 0.5"))[1:])
-    assert "Big gland" in summary(tmp_path / "score")["a"]["counted"]
-    assert summary(tmp_path / "regions")["a"]["status"] == "ok"
+    model = api.work("/api/models", {"kind": "regions", "source": "dataset", "save": True})["model"]
+    regions, scored = (pasted(c["line"]) for c in api.get(f"models/{model}/commands").json())
+    assert regions["status"] == "ok" and "Big gland" in scored["counted"]
+
+
+def test_labels_that_were_put_into_the_dataset_by_hand_are_trained_on(tmp_path):
+    images = [save(tmp_path / f"{name}.png", he().rgb) for name in "ab"]
+    with api_of(images, tmp_path / "dataset") as api:
+        api.edit(brush("A", (250, 250)), brush("B", (20, 20)))
+        text = (tmp_path / "dataset/annotations/a.geojson").read_text()
+        (tmp_path / "dataset/annotations/b.geojson").write_text(text.replace('"B"', '"C"'))
+        wanted = {"kind": "components", "source": "dataset", "save": True}
+        api.work("/api/models", wanted)
+    model = load_model(tmp_path / "dataset/models/components-1.model", "components")
+    assert sorted(model.classes) == ["A", "B", "C"]
+
+
+def test_an_image_with_three_classes_of_clusters_has_a_vote(tmp_path):
+    images = [save(tmp_path / f"{name}.png", he().rgb) for name in "ab"]
+    names = {0: "lumen", 2: "stroma", 9: "nuclei"}
+    with api_of(images, tmp_path / "dataset") as api:
+        found = api.work("clusters", {})
+        for index, given in enumerate([names | {4: "cytoplasm"}, names]):
+            clusters = [each | {"name": given.get(n)} for n, each in enumerate(found)]
+            Api(api.client, index).edit({"tool": "colors", "clusters": clusters})
+        api.work("/api/models", {"kind": "color-classifier", "source": "clusters", "save": True})
+    model = load_model(tmp_path / "dataset/models/color-classifier-1.model", "color-classifier")
+    assert model.matrix.shape == (2, 3, 4)
+
+
+def test_a_stroke_does_not_change_the_types_of_typed_points(api, tmp_path):
+    def types():
+        (sample,) = read_dataset(tmp_path / "dataset").samples
+        truth = CellTruth(sample, open_slide(ihc().rgb, mpp=0.5), {})
+        return truth.mark_types(*truth.marks).tolist()
+
+    api.edit(dot("Positive", (50, 50)), dot("Negative", (300, 300)), dot("Stroma", (500, 500)))
+    before = types()
+    api.edit(brush("Tumor", (300, 300), radius=60), brush("Stroma", (50, 50), radius=40))
+    assert types() == before == ["Tumor", "Tumor", "Stroma"]
 
 
 def test_work_reports_progress_and_stops_when_cancelled():

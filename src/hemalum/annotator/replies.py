@@ -1,43 +1,30 @@
 """What the jobs return, as the JSON that the page reads."""
 
 import base64
-import shlex
 import zlib
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 import orjson
 from starlette.responses import Response
 
+from hemalum.annotator.editing.commands import Command
 from hemalum.annotator.editing.image_labels import Revision
 from hemalum.annotator.editing.labels import MARKED, Labels
 from hemalum.annotator.editing.layers import Result, require_fit
-from hemalum.annotator.editing.preview import NUCLEUS, Detections
+from hemalum.annotator.editing.preview import Detections, class_names
 from hemalum.annotator.editing.viewport import Raster
 from hemalum.core.errors import HemalumError
-from hemalum.core.kinds import ResultKind
-from hemalum.io.annotations.read import class_key
 from hemalum.io.marks import Mark
-from hemalum.io.models import kind_of
 from hemalum.io.results import printable
-from hemalum.learn.class_truth import OTHER
 from hemalum.pipeline.nuclei import NucleiResult
 from hemalum.pipeline.score import ScoreResult
-from hemalum.pipeline.within import DEFAULT_CLASS
 from hemalum.report.figures import headline, in_words, is_minor, labeled
 from hemalum.slides.reader import Slide
 
 Json = dict[str, Any]
 
-MAX_OUTLINES = 20_000  # of a scored region; more are counted, but not drawn
-USES = {
-    "regions": ["score INPUT --within", "regions INPUT --model"],
-    "cell-types": ["score INPUT --within", "nuclei INPUT --within"],
-    "components": ["segment INPUT --model"],
-    "nuclei": ["nuclei INPUT --model"],
-    "color-classifier": ["normalize INPUT --method zarella --model"],
-}
+MAX_OUTLINES = 20_000  # of the scored areas; more are counted, but not drawn
 
 
 def reply(value: Any) -> Response:
@@ -49,6 +36,7 @@ def changes(before: Labels | None, revision: Revision) -> Json:
     """The marks that went and came since `before`, or all of them."""
     sent: Json = {"revision": revision.name, "colors": revision.labels.colors.model_dump()}
     sent |= {"canUndo": revision.can_undo, "canRedo": revision.can_redo, "notes": revision.notes}
+    sent["notice"] = revision.notice
     for part in MARKED:
         old, new = set(getattr(before, part, ())), getattr(revision.labels, part)
         sent[part] = {
@@ -94,34 +82,33 @@ def measures(result: Result, row: int) -> Json:
     return {"facts": labeled(measured | whole | place)}
 
 
-def scored(result: NucleiResult) -> Json:
-    figures = result.figures | {"counted": "nuclei in the region"}
-    facts = {key: value for key, value in figures.items() if key != "counted" and not is_minor(key)}
-    kind = ResultKind.SCORE if isinstance(result, ScoreResult) else ResultKind.NUCLEI
-    if result.mpp_source == "estimated":
+def figures(command: Command, result: Any) -> Json:
+    """A command's result, in the words of its report."""
+    facts = {k: v for k, v in result.figures.items() if k != "counted" and not is_minor(k)}
+    if getattr(result, "mpp_source", None) == "estimated":
         facts["estimated_pixel_size_um"] = result.mpp
-    sent: Json = {"headline": in_words(kind, figures), "facts": labeled(facts)}
-    sent |= {"checks": result.checks, "outlines": None}
+    headline = in_words(command.kind, result.figures)
+    return {"headline": headline, "facts": labeled(facts), "checks": result.checks}
+
+
+def scored(command: Command, result: NucleiResult) -> Json:
+    """`figures`, those of each area, and the nuclei."""
+    sent = figures(command, result)
+    areas = [row for row in result.annotations if row["kind"] == "annotation"]
+    sent["areas"] = [(row["annotation"], _brief(row)) for row in areas]
     if isinstance(result, ScoreResult) and result.hotspot:
         sent["hotspot"] = result.hotspot._asdict()
-    if result.count <= MAX_OUTLINES:
-        table = result.nuclei
-        named = table["class"].str.capitalize() if "class" in table else [NUCLEUS] * result.count
-        names, classes = np.unique(np.array(named, str), return_inverse=True)
+    if len(result.nuclei) <= MAX_OUTLINES:
+        names, classes = np.unique(np.array(class_names(result.nuclei), str), return_inverse=True)
         sent |= {"names": names.tolist(), "classes": classes, "outlines": result.outlines}
     return sent
 
 
-def saved(path: Path, model: Any) -> Json:
-    """The commands that use a saved model."""
-    commands = []
-    for use in USES[kind_of(model)]:
-        words = ["hemalum", *use.split(), printable(path)]
-        if "--within" in words and DEFAULT_CLASS not in map(class_key, model.classes):
-            words += ["--class", min(model.classes, key=lambda name: name == OTHER)]
-        commands.append(shlex.join([*words, "-o", words[1]]))
-    return {"commands": commands}
+def _brief(row: Json) -> str:
+    percent = row.get("percent_positive")
+    return f"{row['nuclei']:,}" if percent is None else f"{percent:.1f}% of {row['nuclei']:,}"
 
 
 def _mark(mark: Mark) -> Json:
-    return {"id": mark.id, "name": mark.shape.class_name, "geometry": mark.geometry}
+    sent = {"id": mark.id, "name": mark.shape.class_name, "geometry": mark.geometry}
+    return sent | {"title": mark.shape.name, "locked": mark.locked}

@@ -9,6 +9,7 @@ from hemalum.annotator.editing.layers import Result
 from hemalum.annotator.editing.project import Project
 from hemalum.annotator.editing.viewport import TILE
 from hemalum.annotator.replies import reply
+from hemalum.core.marker import MARKERS
 from hemalum.io.nucleus_index import CELL
 from hemalum.io.results import printable
 
@@ -47,19 +48,24 @@ Earlier = Annotated[Result, Depends(_result)]
 def session(project: OpenProject) -> Response:
     used = project.classes()
     images = [
-        {"id": key, "name": entry.place.name, "classes": used[key]}
+        {
+            "id": key,
+            "name": entry.place.name,
+            "classes": {p: list(names) for p, names in used[key].items()},
+        }
         | {"path": printable(entry.place.source), "hasResults": bool(entry.results)}
         for key, entry in project.entries.items()
     ]
     sizes = {"tile": TILE, "cell": CELL}
-    folder, classes = printable(project.writer.folder), project.writer.class_names()
-    return reply({"dataset": folder, "images": images, "classes": classes} | sizes)
+    offered = {"palette": project.palette.classes.model_dump(), "markers": list(MARKERS)}
+    return reply({"dataset": printable(project.writer.folder), "images": images} | offered | sizes)
 
 
 @router.get("/images/{image}")
 def describe(project: OpenProject, key: Key) -> Response:
-    slide = project.image(key).slide
-    return reply({"width": slide.width, "height": slide.height, "mpp": slide.mpp})
+    image = project.image(key)
+    size = {"width": image.slide.width, "height": image.slide.height, "mpp": image.slide.mpp}
+    return reply(size | {"isField": image.is_field})
 
 
 @router.get("/images/{image}/tiles/{level}/{column}/{row}")

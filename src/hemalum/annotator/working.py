@@ -7,14 +7,16 @@ from pydantic import BaseModel, Field
 
 from hemalum.annotator import replies
 from hemalum.annotator.editing import colors, preview
-from hemalum.annotator.editing.edits import Edit, Path
-from hemalum.annotator.editing.labels import Cluster, Coordinate, Example, Point
+from hemalum.annotator.editing.commands import Command, uses_of
+from hemalum.annotator.editing.edits import Edit
+from hemalum.annotator.editing.image_labels import Revision
+from hemalum.annotator.editing.labels import Cluster, Coordinate, Example, Labels, Name, Point
+from hemalum.annotator.editing.palette import ListName
+from hemalum.annotator.editing.project import Project
 from hemalum.annotator.editing.viewport import Viewport
 from hemalum.annotator.replies import reply
 from hemalum.annotator.tasks import Task, Tasks
-from hemalum.annotator.viewing import Key, OpenProject
-from hemalum.core.errors import HemalumError
-from hemalum.io.annotations import shapes
+from hemalum.annotator.viewing import Index, Key, OpenProject
 from hemalum.pipeline.job import Progress, Run
 
 router = APIRouter(prefix="/api")
@@ -71,21 +73,40 @@ class ByModel(ViewRequest):
 class TrainRequest(BaseModel):
     kind: Literal["regions", "components", "nuclei", "cell-types", "color-classifier"]
     source: Literal["dataset", "examples", "clusters"]
+    save: bool = False  # one step with training, so that no saved model lacks a label
 
 
-class Region(BaseModel):
-    path: Path
-    marker: Literal["ki67", "er", "pr"]
+class ScoreRequest(BaseModel):
+    marker: Name
+    cells: Name | None = None
+
+
+class NewClass(BaseModel):
+    list: ListName
+    name: Name
+
+
+def _labels_reply(project: Project, before: Labels | None, revision: Revision) -> Response:
+    for part, classes in revision.labels.classes().items():
+        project.palette.notice(part, classes)
+    palette = project.palette.classes.model_dump()
+    return reply(replies.changes(before, revision) | {"palette": palette})
 
 
 @router.get("/images/{image}/labels")
 def labels(project: OpenProject, key: Key) -> Response:
-    return reply(replies.changes(None, project.labels(key).read()))
+    return _labels_reply(project, None, project.labels(key).read())
 
 
 @router.post("/images/{image}/labels")
 def edit(project: OpenProject, key: Key, change: Change) -> Response:
-    return reply(replies.changes(*project.labels(key).edit(change.revision, change.edit)))
+    return _labels_reply(project, *project.labels(key).edit(change.revision, change.edit))
+
+
+@router.post("/classes")
+def add_class(project: OpenProject, new: NewClass) -> Response:
+    name = project.palette.add(new.list, new.name)
+    return reply({"name": name, "palette": project.palette.classes.model_dump()})
 
 
 @router.post("/images/{image}/color")
@@ -115,7 +136,11 @@ def clusters(project: OpenProject, key: Key, tasks: Queue) -> Response:
 
 @router.post("/images/{image}/detections")
 def detections(project: OpenProject, key: Key, tasks: Queue, shown: ViewRequest) -> Response:
-    return reply(tasks.start(lambda _: preview.starting_points(project.image(key), shown.viewport)))
+    def work(progress: Progress) -> Any:
+        image, run = project.image(key), Run(project.workers, progress)
+        return preview.starting_points(image, shown.viewport, project.counting(key), run)
+
+    return reply(tasks.start(work))
 
 
 @router.post("/images/{image}/prediction")
@@ -128,31 +153,51 @@ def prediction(project: OpenProject, key: Key, tasks: Queue, shown: ByModel) -> 
 
 
 @router.post("/images/{image}/score")
-def score(project: OpenProject, key: Key, tasks: Queue, region: Region) -> Response:
-    def work(progress: Progress) -> Any:
-        run = Run(project.workers, progress)
-        result = preview.score_region(project.image(key), area, region.marker, run)
-        return replies.scored(result)
+def score(project: OpenProject, key: Key, tasks: Queue, wanted: ScoreRequest) -> Response:
+    """Score the image's areas, or the whole of it if it has none."""
 
-    area = shapes.area(region.path) - project.labels(key).read().labels.ignored()
-    if area.is_empty:
-        raise HemalumError("the region has no area outside ignored shapes")
+    def work(progress: Progress) -> Any:
+        within = project.writer.folder if project.labels(key).read().labels.areas else None
+        command = project.counting(key, **wanted.model_dump()).given(within=within)
+        result = command.run(project.image(key).slide, Run(project.workers, progress))
+        return replies.scored(command, result) | {"command": project.line(key, command)}
+
     return reply(tasks.start(work))
 
 
 @router.post("/models")
 def train(project: OpenProject, tasks: Queue, wanted: TrainRequest) -> Response:
     def work(progress: Progress) -> Any:
-        model, notes = project.train(wanted.kind, wanted.source, progress)
-        return {"model": project.models.put(model), "notes": notes}
+        trained = project.train(wanted.kind, wanted.source, progress)
+        if wanted.save:
+            project.models.save(trained.model)
+        return {"model": trained.id, "notes": trained.notes}
 
     return reply(tasks.start(work))
 
 
-@router.post("/models/{model}/save")
-def save(project: OpenProject, model: str) -> Response:
+def _uses(project: OpenProject, key: Key, model: str) -> list[Command]:
     trained = project.models.get(model)
-    return reply(replies.saved(project.models.save(trained), trained))
+    return uses_of(trained, project.models.file_of(trained), lambda: project.counting(key))
+
+
+Uses = Annotated[list[Command], Depends(_uses)]
+
+
+@router.get("/images/{image}/models/{model}/commands")
+def commands(project: OpenProject, key: Key, uses: Uses) -> Response:
+    return reply([{"line": project.line(key, c), "hasFigures": c.has_figures} for c in uses])
+
+
+@router.post("/images/{image}/models/{model}/commands/{number}")
+def run(project: OpenProject, key: Key, tasks: Queue, uses: Uses, number: Index) -> Response:
+    def work(progress: Progress) -> Any:
+        result = uses[number].run(project.image(key).slide, Run(project.workers, progress))
+        return replies.figures(uses[number], result)
+
+    if number >= len(uses) or not uses[number].has_figures:
+        raise HTTPException(404, "no such command")
+    return reply(tasks.start(work))
 
 
 @router.get("/tasks/{task}")

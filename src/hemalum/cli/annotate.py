@@ -45,7 +45,9 @@ def annotate(
     items = gather_inputs(inputs, mpp=mpp)
     if not any(os.path.exists(item.path) and not item.problem for item in items):  # noqa: PTH110
         raise UsageError(f"{items[0].path}: {items[0].problem or 'no such file'}")
-    nuclei = model_option(model, "nuclei")
+    model_option(model, "nuclei")
+    # The page shows commands that are to run from any folder.
+    named = absolute(model) if Path(model).is_file() else model
     with hold_dataset(absolute(output)) as writer, suppress(KeyboardInterrupt):
-        project = Project(items, writer, nuclei, results=results or (), workers=workers)
+        project = Project(items, writer, model=named, results=results or (), workers=workers)
         serve(project, port, announce, browser=not no_browser)

@@ -1,9 +1,9 @@
 """Adding to a dataset, new or old, without losing anything that it holds."""
 
-import filecmp
 import hashlib
 import shutil
 import threading
+from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from itertools import count
@@ -15,6 +15,7 @@ import filelock
 from hemalum.core.errors import HemalumError, UsageError
 from hemalum.io import annotations, masks
 from hemalum.io.annotations.read import class_key
+from hemalum.io.dataset_paths import identify, path_cell, shared_end
 from hemalum.io.datasets import Sample, files_by_stem, match, read_dataset, stem
 from hemalum.io.files import atomic
 from hemalum.io.results import printable
@@ -41,30 +42,28 @@ class DatasetWriter:
         self._lock = threading.Lock()
         self._index = folder / "index.csv"
         started = self._index.is_file() or find_slides(folder / "images")
-        self._samples = {s.name: s for s in read_dataset(folder).samples} if started else {}
-        self._by_path = {sample.image.resolve(): sample for sample in self._samples.values()}
+        samples = read_dataset(folder, missing_ok=True).samples if started else ()
+        self._samples = {sample.name: sample for sample in samples}
+        self._by_path = {sample.image.resolve(): sample for sample in samples}
         ids = read_table(self._index, "id").text("id") if self._index.is_file() else []
         stems = map(stem, find_slides(folder / "images"))
         self._taken = {class_key(name) for name in (*self._samples, *ids, *stems)}
-        self._unclaimed = {class_key(name): sample for name, sample in self._samples.items()}
+        self._namesakes: dict[str, dict[str, Path]] = defaultdict(dict)
+        for sample in samples:
+            self._namesakes[class_key(stem(sample.image))][sample.name] = sample.image
 
     def place(self, source: Path, mpp: float | None) -> Place:
         """The name that an image has here, or a new one. Nothing is written."""
+        namesakes = self._namesakes[class_key(stem(source))]
         sample = self._by_path.get(source.resolve())
-        for name in () if sample else _names(source):
-            if class_key(name) not in self._taken:
-                self._taken.add(class_key(name))
-                return Place(name, source, mpp)
-            other = self._unclaimed.get(class_key(name))
-            if (
-                other
-                and other.image.parent == self.folder / "images"
-                and _same(source, other.image)
-            ):
-                sample = other
-                break
-        assert sample
-        self._unclaimed.pop(class_key(sample.name), None)
+        if sample is None and (known := identify(source, namesakes)):
+            sample = self._samples[known]
+        if sample is None:
+            name = next(name for name in _names(source) if class_key(name) not in self._taken)
+            self._taken.add(class_key(name))
+            return Place(name, source, mpp)
+        if not sample.image.exists():  # it has moved to `source`, and no other file can be it now
+            namesakes[sample.name] = source
         if mpp and sample.mpp and abs(mpp / sample.mpp - 1) > 1e-3:
             raise UsageError(
                 f"{self._index} gives {sample.name} pixels of {sample.mpp:g} µm, not {mpp:g}; "
@@ -74,10 +73,27 @@ class DatasetWriter:
 
     def image_of(self, place: Place) -> Path:
         """The file that commands open for this image."""
-        return self._samples[place.name].image if place.name in self._samples else place.source
+        known = self._samples.get(place.name)
+        return known.image if known and known.image.exists() else place.source
+
+    def lists(self, place: Place) -> bool:
+        """Whether commands that read the dataset find this image, with this pixel size."""
+        known = self._samples.get(place.name)
+        return bool(known and known.mpp == place.mpp and known.image.exists())
+
+    def likeness(self, source: Path) -> int:
+        """How many names end both an image's path and a listed one. Place the most alike first."""
+        namesakes = self._namesakes[class_key(stem(source))].values()
+        return max((shared_end(path, source) for path in namesakes), default=0)
+
+    def files(self) -> list[Path]:
+        """Those that training reads, but for the images."""
+        folders = [self.folder / part for part in ("annotations", "points", "masks", "colors")]
+        labels = [path for folder in folders for path in sorted(folder.glob("[!.]*"))]
+        return [self._index, self.folder / "classes.csv", *labels]
 
     def holds(self, *parts: str) -> bool:
-        """Whether any image has a file in one of `annotations`, `points` or `masks`."""
+        """Whether any image has a file in one of some parts, such as `points`."""
         return any(map(self._listing, parts))
 
     def colors_of(self, place: Place) -> Path:
@@ -85,7 +101,7 @@ class DatasetWriter:
         return self.folder / "colors" / f"{place.name}.json"
 
     def file_of(self, place: Place, part: str) -> Path | None:
-        """An image's file in `annotations`, `points` or `masks`."""
+        """An image's file in `annotations`, `points`, `areas` or `masks`."""
         return self._match(self._listing(part), place)
 
     def files_of(self, places: Mapping[str, Place], part: str) -> dict[str, Path]:
@@ -100,11 +116,10 @@ class DatasetWriter:
     def enter(self, place: Place, *, copy: bool) -> None:
         """List an image in `index.csv`, by its path or as a `copy` in `images`."""
         with self._lock:
-            known = self._samples.get(place.name)
-            if known and known.mpp == place.mpp:
+            if self.lists(place):
                 return
             rows, columns = self._rows()
-            image = known.image if known else place.source
+            image = self.image_of(place)
             row = next((r for r in rows if _names_image(r["id"], place.name)), None)
             if row is None:
                 rows.append(row := {"id": place.name})
@@ -113,10 +128,10 @@ class DatasetWriter:
                     image = self.folder / "images" / f"{place.name}{image.suffix}"
                     with atomic(image) as partial:
                         shutil.copyfile(place.source, partial)
-                elif printable(image) != str(image):
+            if image.parent != self.folder / "images":
+                row["path"] = path_cell(self.folder, image)
+                if printable(row["path"]) != row["path"]:
                     raise HemalumError("the slide's path is not valid text; rename it")
-                else:
-                    row["path"] = str(image)
             row["mpp"] = place.mpp
             columns = list(dict.fromkeys([*columns, *row]))
             write_table(self._index, rows, columns)
@@ -178,10 +193,6 @@ def _names(source: Path) -> Iterator[str]:
     name = text.encode()[:MAX_NAME_BYTES].decode(errors="ignore").lstrip(".~' ").rstrip() or "image"
     yield name
     yield from (f"{name}-{number}" for number in count(2))
-
-
-def _same(source: Path, copy: Path) -> bool:
-    return source.is_file() and filecmp.cmp(source, copy, shallow=False)
 
 
 def _names_image(cell: str, name: str) -> bool:

@@ -79,6 +79,14 @@ class Detector:
         other._use(model)
         return other
 
+    def within(self, scope: Scope, run: Run) -> "Detector":
+        """The same for another area. With the same types, no survey or sample is repeated."""
+        other, selection = copy.copy(self), scope.select(self.context)
+        if selection and selection.type_model:
+            return Detector(self.context.slide, self.model, run, scope)
+        other.context, other.run = self.context.within(selection), run
+        return other
+
     def with_measures(self, measures: Sequence[Measure]) -> Self:
         """The same with more measures, which are taken after the types."""
         other = copy.copy(self)

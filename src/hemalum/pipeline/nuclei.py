@@ -11,7 +11,7 @@ import numpy as np
 
 from hemalum.core.arrays import Array
 from hemalum.core.cells import CellTable
-from hemalum.io.models import load_model
+from hemalum.io.models import load_model, model_hash
 from hemalum.measure.functions import NucleusFunction, per_nucleus
 from hemalum.models.nuclei.model import NucleusModel
 from hemalum.pipeline.cell_files import write_labels, write_tables
@@ -164,7 +164,13 @@ def open_detector(
     run: Run,
 ) -> Detector:
     scope, own = EVERYTHING.given(within, classes), per_nucleus(measures) if measures else None
-    return Detector(open_slide(source, mpp=mpp), nucleus_model(model), run, scope, own)
+    slide, model = open_slide(source, mpp=mpp), nucleus_model(model)
+    if slide is not source or own:
+        return Detector(slide, model, run, scope, own)
+    # Whoever keeps a slide open is likely to ask about one area of it after another.
+    if (last := slide.cache.get(Detector)) is None or model_hash(last.model) != model_hash(model):
+        last = slide.cache[Detector] = Detector(slide, model, Run(run.workers))
+    return last.within(scope, run)
 
 
 def nucleus_model(model: str | os.PathLike[str] | NucleusModel) -> NucleusModel:

@@ -45,6 +45,7 @@ class Slide:
     def __init__(self, source: Source, path: Path | None, mpp: float | None) -> None:
         self._source = source
         self._cache = ChunkCache(source.layers[0])
+        self.cache: dict[Any, Any] = {}  # what jobs keep of it, under keys of their own
         self.path = path
         self._location = path and path.absolute()  # the working folder may change
         self.files = source.files or ((path,) if path else ())

@@ -4,10 +4,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 from pydantic import TypeAdapter
 
-from hemalum.annotator.editing.edits import Edit
-from hemalum.annotator.editing.labels import Colors, Labels
+from hemalum.annotator.editing.edits import Edit, apply_edit
+from hemalum.annotator.editing.labels import Labels
 from hemalum.io.annotations.geojson import read_geojson
-from hemalum.io.marks import as_geojson
+from hemalum.io.marks import MarkFile
 from tests.annotator.serving import RED, brush, dot
 
 IMAGE = shapely.box(0, 0, 200, 200)
@@ -15,9 +15,9 @@ EDIT = TypeAdapter(Edit)
 
 
 def after(*edits):
-    labels = Labels((), (), Colors())
+    labels = Labels()
     for edit in edits:
-        labels = EDIT.validate_python(edit).apply(labels, IMAGE)
+        labels, _ = apply_edit(EDIT.validate_python(edit), labels, IMAGE)
     return labels
 
 
@@ -59,7 +59,7 @@ def test_a_place_has_the_class_of_the_last_stroke_over_it(strokes):
             for name, path, r in strokes
         )
     )
-    saved = read_geojson(as_geojson(labels.annotations))
+    saved = read_geojson(MarkFile(None).as_geojson(labels.annotations))
     assert all(IMAGE.covers(shape.geometry) for shape in saved)
     for place in shapely.points([(x, y) for x in range(5, 200, 19) for y in range(5, 200, 19)]):
         depths = [
@@ -137,3 +137,35 @@ def test_detections_neither_double_points_nor_undo_corrections():
         ("Region*", 50, 50),
     ]
     assert points(after(seed((0, 0, 200, 200), (5, 5)))) == [("Found", 5, 5)]
+
+
+def test_withdrawing_a_field_never_leaves_points_that_stand_for_the_whole_image():
+    field, withdraw = seed((0, 0, 100, 100), (20, 20)), {"tool": "delete", "part": "points"}
+    withdraw |= {"at": (60, 60), "radius": 1}
+    assert points(after(field, withdraw)) == []
+    assert points(after(field, dot("Stray", (150, 150)), withdraw))[1] == ("Region*", 0, 0)
+    other = seed((110, 110, 200, 200), (120, 120))
+    assert points(after(field, other, withdraw)) == points(after(other))
+
+
+def test_areas_to_score_and_strokes_do_not_touch_each_other():
+    area = square("Tumor", 0, 100) | {"tool": "area"}
+    labels = after(square("Stroma", 40, 50), area, area, brush("Stroma", (0, 0)))
+    assert [(m.shape.name, m.shape.geometry.area) for m in labels.areas] == [("Area 1", 10000)]
+    assert areas(labels)[0] == ("Stroma", 100)
+
+
+def test_colors_set_in_two_tabs_are_merged():
+    def example(name):
+        return {"name": name, "at": (1, 1), "rgb": RED}
+
+    def clusters(*names):
+        return [{"rgb": (n, n, n), "name": name} for n, name in enumerate(names)]
+
+    seen = {"examples": [example("A")], "clusters": clusters(None, None)}
+    theirs = {"examples": [example("A"), example("B")], "clusters": clusters("lumen", None)}
+    mine = {"examples": [example("C")], "clusters": clusters(None, "nuclei"), "before": seen}
+    found = {"clusters": clusters(None, None), "before": {}}
+    colors = after(*({"tool": "colors"} | each for each in (theirs, mine, found))).colors
+    assert [each.name for each in colors.examples] == ["B", "C"]
+    assert [each.name for each in colors.clusters] == ["lumen", "nuclei"]

@@ -45,8 +45,10 @@ def find_clusters(image: OpenImage) -> list[Cluster]:
     return [Cluster(rgb=color) for color in from_cylinder(means).tolist()]
 
 
-def components_from(marked: Sequence[tuple[OpenImage, Colors]], source: str) -> ComponentModel:
-    """Each image with two or more named `examples`, or `clusters`, becomes a reference."""
+def components_from(
+    marked: Sequence[tuple[OpenImage, Colors]], source: str
+) -> tuple[ComponentModel, list[str]]:
+    """A model and its notes. Each image with several `examples` or `clusters` is a reference."""
     parts = [(image, getattr(colors, source)) for image, colors in marked]
     # With one example, every pixel would be of its class.
     parts = [(image, part) for image, part in parts if sum(bool(each.name) for each in part) >= 2]
@@ -60,21 +62,31 @@ def components_from(marked: Sequence[tuple[OpenImage, Colors]], source: str) -> 
         table = [0, *(names.index(each.name) + 1 if each.name else 0 for each in part)]
         return Labeled(rgb, np.array(table, np.uint8)[found], image.view.tissue.glass)
 
-    return train_components(starmap(reference, parts), names)
+    few = len(marked) - len(parts)
+    notes = [f"Left out {few} of the images, with fewer than two classes."] if few else []
+    return train_components(starmap(reference, parts), names), notes
 
 
 def classifier_from(marked: Sequence[tuple[OpenImage, Colors]]) -> PlaneClassifier:
-    """One classifier from each image whose clusters fill all four classes; several vote."""
-    matrices = []
-    for image, colors in marked:
-        numbered = list(enumerate(colors.clusters, 1))
-        lists = [[number for number, each in numbered if each.name == name] for name in CLASSES]
-        if all(lists):
-            rgb = _reference(image)
-            matrices.append(train_classifier(rgb, _by_clusters(rgb, colors.clusters), *lists))
-    if not matrices:
-        raise HemalumError(f"each of {', '.join(CLASSES)} needs a cluster")
+    """One classifier from each image, which borrows any class that it lacks; several vote."""
+    samples = [own for image, colors in marked if (own := _class_pixels(image, colors.clusters))]
+    lenders = {name: [own[name] for own in samples if name in own] for name in CLASSES}
+    if missing := [name for name in CLASSES if not lenders[name]]:
+        raise HemalumError(f"give a cluster to {' and '.join(missing)} too, on any image")
+    numbers, matrices = np.arange(1, len(CLASSES) + 1), []
+    for own in samples:
+        pixels = [own[name] if name in own else np.concatenate(lenders[name]) for name in CLASSES]
+        index = np.repeat(numbers, list(map(len, pixels)))[None]
+        matrices.append(train_classifier(np.concatenate(pixels)[None], index, *numbers[:, None]))
     return PlaneClassifier(np.array(matrices) if len(matrices) > 1 else matrices[0])
+
+
+def _class_pixels(image: OpenImage, clusters: Sequence[Cluster]) -> dict[str, RGB]:
+    """The pixels of each class that has a cluster."""
+    rgb = _reference(image)
+    table = [-1, *(CLASSES.index(each.name) if each.name else -1 for each in clusters)]
+    found = np.array(table, np.int8)[_by_clusters(rgb, clusters)]
+    return {name: rgb[found == number] for number, name in enumerate(CLASSES) if number in table}
 
 
 def _by_examples(rgb: RGB, examples: Sequence[Example]) -> Array:

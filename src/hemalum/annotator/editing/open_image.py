@@ -1,12 +1,10 @@
 """An open image, and what is learned of it once while a person works on it."""
 
-import copy
 import math
 import threading
 from functools import lru_cache
 
 import numpy as np
-import shapely
 import simplejpeg
 
 from hemalum.annotator.editing.viewport import Viewport, tile_box
@@ -16,12 +14,12 @@ from hemalum.core.errors import HemalumError
 from hemalum.learn.finder import Finder
 from hemalum.models.nuclei.model import NucleusModel
 from hemalum.pipeline.context import SlideContext
-from hemalum.pipeline.detection import ALIGN, Detector, Seen
+from hemalum.pipeline.detection import ALIGN, Seen
 from hemalum.pipeline.job import Run
-from hemalum.pipeline.within import EVERYTHING
 from hemalum.slides.reader import Slide
 
 MAX_SCREEN_PIXELS = 1_500_000
+MAX_FIELD_PIXELS = 6_000_000  # a camera's field, on which a whole command is run while one waits
 MAX_NUCLEUS_PIXELS = 1600**2  # working pixels of a field in which nuclei are found while one waits
 
 
@@ -42,13 +40,6 @@ class FieldDetector(Finder):
             last = self._last = self.model, box, self.see(box)
         return last[2]
 
-    def within(self, area: shapely.Geometry, run: Run) -> Detector:
-        """The same for an area, with no new survey and no new sample."""
-        other = copy.copy(self)
-        other.context = self.context.within(EVERYTHING.given(area).select(self.context))
-        other.run = run
-        return other
-
 
 class OpenImage:
     """Thread-safe; two threads that ask for the same thing at once may both work it out."""
@@ -66,12 +57,19 @@ class OpenImage:
         pixels = np.ascontiguousarray(self.slide.read(box, 2**level))
         return simplejpeg.encode_jpeg(pixels, 92, colorsubsampling="444")
 
-    def screen(self, viewport: Viewport) -> tuple[RGB, Box, float]:
-        """The visible pixels at about the screen's resolution, their box and its downsample."""
-        downsample = _level_of(viewport.downsample)
+    @property
+    def is_field(self) -> bool:
+        return self.slide.width * self.slide.height <= MAX_FIELD_PIXELS
+
+    def screen(self, viewport: Viewport, *, sharp: bool = False) -> tuple[RGB, Box, float]:
+        """The visible pixels at about the screen's resolution, their box and its downsample.
+
+        With `sharp`, as near to full resolution as one can wait for: shrinking blends colors.
+        """
+        downsample = 1 if sharp else _level_of(viewport.downsample)
         while True:
             box = viewport.box(self.slide, downsample, most=2**62)
-            if box.width * box.height <= MAX_SCREEN_PIXELS:
+            if box.width * box.height <= (MAX_FIELD_PIXELS if sharp else MAX_SCREEN_PIXELS):
                 return self._read(box, downsample), box, downsample
             downsample *= 2
 

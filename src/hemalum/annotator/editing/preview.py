@@ -1,30 +1,34 @@
-"""Models and scores on the visible field, through the jobs that the commands run."""
+"""Models on the visible field, through the steps that the commands take on each tile."""
 
-import math
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
-import numpy as np
 import shapely
 
-from hemalum.annotator.editing.open_image import MAX_NUCLEUS_PIXELS, OpenImage
+from hemalum.annotator.editing.commands import Command
+from hemalum.annotator.editing.open_image import OpenImage
 from hemalum.annotator.editing.viewport import Raster, Viewport
 from hemalum.color.assignment import PlaneClassifier, color_classify
 from hemalum.color.clusters import CLASSES
-from hemalum.color.segmentation import ComponentModel, fit_components
+from hemalum.color.segmentation import ComponentModel
 from hemalum.core.arrays import Array, Box
 from hemalum.core.cells import CellTable
-from hemalum.core.marker import marker_named
+from hemalum.core.geometry import footprint
+from hemalum.core.kinds import ResultKind
 from hemalum.metrics.points import MATCH_RADIUS
 from hemalum.models.cell_types.model import FEATURES, CellTypeModel
 from hemalum.models.regions.model import RegionModel
 from hemalum.pipeline.job import Run
-from hemalum.pipeline.nuclei import NucleiResult, count_nuclei
 from hemalum.pipeline.region_map import ALIGN, classify_box
-from hemalum.pipeline.score import positive_call, score_cells
-from hemalum.scoring.call import grades
+from hemalum.pipeline.segment import component_painter
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 MAX_REGION_PIXELS = 2000**2  # working pixels of a field that is classified while one waits
 NUCLEUS = "Nucleus"  # the class of nuclei that have none
+# The product's own classes, as QuPath and the page spell them.
+POINT_CLASSES = {"stromal": "Stroma", "immune": "Immune cells"}
+POINT_CLASSES |= {name: name.title() for name in ("tumor", "positive", "negative")}
 
 
 class Detections(NamedTuple):
@@ -47,9 +51,10 @@ def predict(image: OpenImage, model: Any, viewport: Viewport) -> Raster | Detect
         names = dict(zip(model.numbers, model.classes, strict=True))
         return Raster(labels, coarse, downsample * step, names)
     if isinstance(model, ComponentModel):
-        (rgb, box, downsample), tissue = image.screen(viewport), image.view.tissue
-        labels = fit_components(model, image.view.patches, tissue.glass).paint(rgb)
-        labels *= tissue.mask_in(box, downsample)
+        context = image.view if model.he_only else image.view.any_stain
+        rgb, box, downsample = image.screen(viewport, sharp=True)
+        labels = component_painter(context, model)(rgb, box, downsample)
+        labels *= context.tissue.mask_in(box, downsample)
         return Raster(labels, box, downsample, dict(enumerate(model.classes, 1)))
     if isinstance(model, PlaneClassifier):
         rgb, box, downsample = image.screen(viewport)
@@ -67,29 +72,29 @@ def predict(image: OpenImage, model: Any, viewport: Viewport) -> Raster | Detect
     )
 
 
-def starting_points(image: OpenImage, viewport: Viewport) -> dict[str, Any]:
-    """The detections of a small image, or of the visible field, as the fields of a `Seed`."""
-    detector = image.detector()
-    box, downsample = image.slide.bounds(detector.context.downsample), detector.context.downsample
-    if box.width * box.height > MAX_NUCLEUS_PIXELS:
-        box = detector.field(viewport)
-    nuclei, inside = detector.nuclei_in(box)
-    nuclei = nuclei.select(inside)
-    names = np.full(len(nuclei), NUCLEUS, object)
-    if detector.context.staining != "H&E" and len(nuclei):
-        positive = grades(nuclei, positive_call(detector)) > 0
-        names = np.where(positive, "Positive", "Negative")
-    left, top, right, bottom = (side * downsample for side in (box.x, box.y, box.right, box.bottom))
+def starting_points(
+    image: OpenImage, viewport: Viewport, counting: Command, run: Run
+) -> dict[str, Any]:
+    """What a command finds in a small image, or in the visible field, as the fields of a `Seed`."""
+    detector, slide = image.detector(), image.slide
+    frame = footprint(slide.bounds())
+    if not image.is_field:
+        field = footprint(detector.field(viewport), detector.context.downsample)
+        frame = shapely.set_precision(field & frame, 1)
+        counting = counting.given(within=frame)
+        if counting.kind is ResultKind.SCORE:  # or in a field with no tumor all cells would count
+            counting = counting.given(cells="tumor")
+    nuclei = counting.run(slide, run).nuclei
     return {
-        "points": list(zip(nuclei.x.tolist(), nuclei.y.tolist(), names.tolist(), strict=True)),
-        "frame": [round(left), round(top), math.ceil(right), math.ceil(bottom)],
+        "points": list(zip(nuclei.x.tolist(), nuclei.y.tolist(), class_names(nuclei), strict=True)),
+        "frame": frame.bounds,
         "radius": MATCH_RADIUS / detector.mpp,
     }
 
 
-def score_region(image: OpenImage, within: shapely.Geometry, marker: str, run: Run) -> NucleiResult:
-    """What `hemalum score --within` gives for an area; on H&E, what `hemalum nuclei` gives."""
-    detector = image.detector().within(within, run)
-    if detector.context.staining == "H&E":
-        return count_nuclei(detector)
-    return score_cells(detector, marker_named(marker))
+def class_names(nuclei: "pd.DataFrame") -> list[str]:
+    """A class for each row of a result's table: its call if it was counted, or else its type."""
+    names = nuclei["type"]
+    if "class" in nuclei:
+        names = nuclei["class"].where(nuclei["counted"], names)
+    return [POINT_CLASSES.get(name, name) for name in names]

@@ -3,6 +3,7 @@
 import hashlib
 import os
 import threading
+from collections import defaultdict
 from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
@@ -11,22 +12,27 @@ from typing import Any, NamedTuple
 from cachetools import LRUCache
 
 from hemalum.annotator.editing.colors import classifier_from, components_from
+from hemalum.annotator.editing.commands import Command
 from hemalum.annotator.editing.image_labels import ImageLabels
-from hemalum.annotator.editing.labels import MARKED, read_colors
+from hemalum.annotator.editing.labels import MARKED, Color, Colors, read_json
 from hemalum.annotator.editing.layers import Result, find_results
-from hemalum.annotator.editing.model_store import ModelStore
+from hemalum.annotator.editing.model_store import ModelStore, Trained
 from hemalum.annotator.editing.open_image import OpenImage
+from hemalum.annotator.editing.palette import Palette
 from hemalum.cohort.inputs import Input
 from hemalum.core.errors import HemalumError, UsageError
-from hemalum.io.annotations import read_annotations
+from hemalum.core.kinds import ResultKind
 from hemalum.io.dataset_writer import DatasetWriter, Place
+from hemalum.io.marks import class_colors_in
+from hemalum.io.results import stamps
 from hemalum.learn.train import train
-from hemalum.models.nuclei.model import NucleusModel
 from hemalum.pipeline.context import SlideContext
 from hemalum.pipeline.job import Progress
+from hemalum.pipeline.nuclei import DEFAULT_MODEL, nucleus_model
 from hemalum.slides.reader import open_slide
 
 OPEN_IMAGES = 8
+TAUGHT = ("annotations", "points", "masks")  # the parts of a dataset that `train` reads
 
 
 class Entry(NamedTuple):
@@ -42,12 +48,14 @@ class Project:
         self,
         inputs: Sequence[Input],
         writer: DatasetWriter,
-        model: NucleusModel,
         *,
+        model: str | Path = DEFAULT_MODEL,
         results: Sequence[Path] = (),
         workers: int | None = None,
     ) -> None:
-        self.writer, self.model, self.workers = writer, model, workers
+        self.writer, self.workers = writer, workers
+        self._model = nucleus_model(model)
+        self._model_name = None if model == DEFAULT_MODEL else model
         earlier = find_results(results, [item.path for item in inputs])
         self.entries = {
             key: Entry(place, item.problem, earlier.get(item.path, []))
@@ -58,6 +66,12 @@ class Project:
         self._images: LRUCache[str, OpenImage] = LRUCache(OPEN_IMAGES)
         self._labels: dict[str, ImageLabels] = {}
         self.models = ModelStore(writer.folder / "models")
+        used: dict[str, dict[str, Color | None]] = defaultdict(dict)
+        used["annotations"] = dict.fromkeys(writer.class_names())
+        for parts in self.classes().values():
+            for part, classes in parts.items():
+                used[part] |= {n: c for n, c in classes.items() if not used[part].get(n)}
+        self.palette = Palette(writer.folder / "palette.json", used)
 
     def image(self, key: str) -> OpenImage:
         """The least recently used image is let go, and closes when its last reader ends."""
@@ -67,7 +81,7 @@ class Project:
         with self._lock:
             if key not in self._images:
                 slide = open_slide(place.source, mpp=place.mpp)
-                self._images[key] = OpenImage(slide, self.model, self.workers)
+                self._images[key] = OpenImage(slide, self._model, self.workers)
             return self._images[key]
 
     def labels(self, key: str) -> ImageLabels:
@@ -78,29 +92,45 @@ class Project:
                 )
             return self._labels[key]
 
-    def classes(self) -> dict[str, dict[str, list[str]]]:
-        """For each input, the classes in use in each part of its labels."""
-        used: dict[str, dict[str, list[str]]] = {key: {} for key in self.entries}
+    def classes(self) -> dict[str, dict[str, dict[str, Color | None]]]:
+        """For each input, `Labels.classes`, read without opening the image."""
+        used: dict[str, Any] = {key: {} for key in self.entries}
         for part in MARKED:
             for key, path in self.writer.files_of(self._places, part).items():
                 with suppress(HemalumError):  # it is told when that image is opened
-                    used[key][part] = sorted({shape.class_name for shape in read_annotations(path)})
-        for key, place in self._places.items():
+                    used[key][part] = class_colors_in(path)
+        for key in self.entries:
             with suppress(HemalumError):
-                for part, items in read_colors(self.writer.colors_of(place)):
-                    used[key][part] = [each.name for each in items if each.name]
+                used[key] |= self._colors(key).classes()
         return used
 
-    def train(self, kind: str, source: str, progress: Progress) -> tuple[Any, Sequence[str]]:
-        """A model and its notes, from `examples`, `clusters` or what `hemalum train` reads."""
+    def counting(self, key: str, **scoring: Any) -> Command:
+        """What counts an image's nuclei: `score` with these options, or on H&E `nuclei`."""
+        if self.image(key).detector().context.staining == "H&E":
+            return Command(ResultKind.NUCLEI, {"model": self._model_name})
+        return Command(ResultKind.SCORE, {"marker": "ki67", "model": self._model_name} | scoring)
+
+    def line(self, key: str, command: Command) -> str:
+        return command.line(self._places[key], self.writer.folder / "results")
+
+    def train(self, kind: str, source: str, progress: Progress) -> Trained:
+        """The model of the labels as they are now: `examples`, `clusters` or the `dataset`."""
+        if source == "dataset":
+            # Labels may have been put into the dataset by hand, for an image that it does not list.
+            for key in (key for part in TAUGHT for key in self.writer.files_of(self._places, part)):
+                self.writer.enter(self._places[key], copy=False)
+        basis = kind, source, stamps(self.writer.files())
+        return self.models.trained(basis, lambda: self._train(kind, source, progress))
+
+    def _train(self, kind: str, source: str, progress: Progress) -> tuple[Any, Sequence[str]]:
         if source != "dataset":
-            saved = {k: read_colors(self.writer.colors_of(p)) for k, p in self._places.items()}
+            saved = {key: self._colors(key) for key in self.entries}
             marked = [(self.image(k), each) for k, each in saved.items() if getattr(each, source)]
             if kind == "color-classifier":
                 return classifier_from(marked), ()
-            return components_from(marked, source), ()
-        parts = MARKED if kind in ("nuclei", "cell-types") else ["annotations"]
-        if not self.writer.holds("masks", *parts):
+            return components_from(marked, source)
+        parts = TAUGHT if kind in ("nuclei", "cell-types") else ("annotations", "masks")
+        if not self.writer.holds(*parts):
             raise HemalumError("nothing is marked yet")
         folder, views = self.writer.folder, self._views()
         training = train(
@@ -108,9 +138,12 @@ class Project:
         )
         return training.model, training.notes
 
+    def _colors(self, key: str) -> Colors:
+        return read_json(self.writer.colors_of(self._places[key]), Colors)
+
     def _views(self) -> dict[Path, SlideContext]:
         """Open images cache their features, so labeled ones are opened while there is room."""
-        for key in (key for part in MARKED for key in self.writer.files_of(self._places, part)):
+        for key in (key for part in TAUGHT for key in self.writer.files_of(self._places, part)):
             if key not in self._images and len(self._images) < OPEN_IMAGES:
                 with suppress(HemalumError):  # training names the file
                     self.image(key)
@@ -129,7 +162,11 @@ def _placed(inputs: Sequence[Input], writer: DatasetWriter) -> dict[str, tuple[I
         if not item.path.is_relative_to(writer.folder / "masks"):
             items.setdefault(key, item)
     by_name: dict[str, tuple[str, Place]] = {}
-    for key in sorted(items, key=lambda key: items[key].path.is_relative_to(writer.folder)):
+    order = {
+        k: (i.path.is_relative_to(writer.folder), -writer.likeness(i.path))
+        for k, i in items.items()
+    }
+    for key in sorted(items, key=order.__getitem__):
         place = writer.place(items[key].path, items[key].mpp)
         by_name.setdefault(place.name, (key, place))
     if not (places := dict(by_name.values())):

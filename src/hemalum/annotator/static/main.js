@@ -14,13 +14,13 @@ import { paintResults, startResults } from "./results.js";
 import { emit, isShown, on, state } from "./state.js";
 import { startStatus } from "./status.js";
 import { setTool, startTools } from "./tools.js";
-import { prediction, startTraining } from "./training.js";
+import { shownOverlay, startTraining } from "./training.js";
 
 startStatus();
 state.session = await request("session");
-const { classes, dataset, images } = state.session;
-const draw = drawMode(classes);
-const modes = [draw, pointsMode(), examplesMode(), clustersMode(), scoreMode(draw)];
+const { dataset, images } = state.session;
+const draw = drawMode();
+const modes = [draw, pointsMode(), examplesMode(), clustersMode(), scoreMode()];
 
 function setMode(mode, tool = mode.tools[1]) {
   Object.assign(state, { mode, selected: null });
@@ -35,8 +35,9 @@ function setMode(mode, tool = mode.tools[1]) {
 
 const panel = () => state.labels && [state.labels.notes.map(check), state.mode.panel()];
 
-addPainter(paintResults);
-addPainter((context, seen) => (prediction() ?? state.mode.preview)?.paint(context, seen));
+// Nuclei that were found just now are not mixed with those of an earlier run.
+addPainter((context, seen) => shownOverlay()?.squares || paintResults(context, seen));
+addPainter((context, seen) => shownOverlay()?.paint(context, seen));
 addPainter(
   (context, seen) => state.labels && isShown("labels") && state.mode.paint?.(context, seen),
 );
@@ -46,7 +47,7 @@ on("image", () => {
 on("panel labels mode image", () => refill($("#panel"), panel));
 // Nothing is undone out of sight.
 on("edited", () => {
-  const owner = modes.find((mode) => mode.part && mode.part === state.labels.revisited);
+  const owner = modes.find((mode) => mode.part && mode.part === state.labels?.revisited);
   if (owner && owner !== state.mode) setMode(owner);
 });
 

@@ -1,6 +1,7 @@
 // Drawing the saved shapes and points, and finding the one under the pointer.
 
 import { addDot, addLine, boundsOf, cased, dashed, holds, isInView } from "./canvas.js";
+import { classColor } from "./classes.js";
 import { css } from "./dom.js";
 import { state } from "./state.js";
 
@@ -33,7 +34,7 @@ function outline(mark) {
 
 export const inside = (mark, at) => holds(outline(mark).path, at);
 
-export function paintMarks(context, seen, marks, classes) {
+export function paintMarks(context, seen, marks, filled = true) {
   const { scale } = seen;
   const dots = [];
   const radius = Math.min(5, Math.max(1.5, (2.2 * scale) / (state.image.mpp ?? 0.5))) / scale;
@@ -48,15 +49,15 @@ export function paintMarks(context, seen, marks, classes) {
     if (isFrame(mark)) {
       dashed(context, path, scale);
     } else {
-      const color = classes.colorOf(mark.name);
+      const color = classColor(mark.name);
       context.fillStyle = css(color, 0.6 * state.opacity);
-      if (area) context.fill(path, "evenodd");
+      if (area && filled) context.fill(path, "evenodd");
       cased(context, path, css(color), 1.75 / scale);
     }
     if (mark === state.selected?.mark) cased(context, path, "#fff", 3 / scale);
   }
   for (const [name, points] of Map.groupBy(dots, (mark) => mark.name)) {
-    const picture = dotPicture(classes.colorOf(name), radius * scale * devicePixelRatio);
+    const picture = dotPicture(classColor(name), radius * scale * devicePixelRatio);
     const side = picture.width / (scale * devicePixelRatio);
     for (const { geometry } of points) {
       const [x, y] = geometry.coordinates;
@@ -98,6 +99,17 @@ function areaOf({ geometry }) {
   return polygons
     .flatMap((rings) => rings.map((ring, i) => (i ? -1 : 1) * ringArea(ring)))
     .reduce((a, b) => a + b);
+}
+
+/** Write each shape's own name at its top left corner. */
+export function paintTitles(context, { scale }, marks) {
+  Object.assign(context, { font: `600 ${13 / scale}px system-ui`, lineWidth: 3 / scale });
+  Object.assign(context, { strokeStyle: "#000a", fillStyle: "#fff" });
+  for (const mark of marks.values()) {
+    const [left, top] = outline(mark).box;
+    context.strokeText(mark.title, left, top - 4 / scale);
+    context.fillText(mark.title, left, top - 4 / scale);
+  }
 }
 
 /** The smallest area that holds a point. */

@@ -2,7 +2,7 @@
 
 import { dashed } from "./canvas.js";
 import { squaresOf } from "./square.js";
-import { isShown, state } from "./state.js";
+import { state } from "./state.js";
 
 async function unpack(text) {
   const bytes = atob(text);
@@ -66,7 +66,6 @@ export class Overlay {
   }
 
   paint(context, seen) {
-    if (!isShown("prediction")) return;
     if (this.squares) {
       const colorOf = (index) => this.colorOf(this.names[index]);
       for (const square of this.squares) square.paint(context, seen, colorOf);

@@ -17,8 +17,9 @@ const listeners = new Map();
 
 /**
  * `image`, `mode`, `tool`, `shown`: that part of the state changed.
- * `labels`: the labels or their queue changed. `edited`: the open image's labels were saved.
+ * `labels`: the labels or their queue changed. `edited`: the saved labels changed.
  * `settled`: the view came to rest. `panel`: the side panel must be drawn again.
+ * `notice`: an edit was not allowed to do all that it would have.
  */
 export function on(events, listener) {
   for (const event of events.split(" ")) {
@@ -26,8 +27,8 @@ export function on(events, listener) {
   }
 }
 
-export function emit(event) {
-  for (const listener of listeners.get(event) ?? []) listener();
+export function emit(event, detail) {
+  for (const listener of listeners.get(event) ?? []) listener(detail);
 }
 
 export const isShown = (what) => state.shown.all && state.shown[what] !== false;

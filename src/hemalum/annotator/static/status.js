@@ -53,6 +53,7 @@ function render() {
 
 export function startStatus() {
   on("labels image", render);
+  on("notice", toast);
   addEventListener("beforeunload", (event) => waiting().length && event.preventDefault());
   addEventListener("unhandledrejection", (event) => toast(event.reason.message));
 }

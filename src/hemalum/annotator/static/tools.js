@@ -21,6 +21,7 @@ const REACH = 9; // screen pixels within which a click finds a point
 const stage = $("#stage");
 let gesture = null; // { tool, path, radius, erasing, dragged }, while the button is down
 let corners = []; // of a polygon that is made click by click
+let cutting = false; // whether Alt was held for any of them
 let pointer = null;
 let spacebar = false;
 
@@ -54,11 +55,12 @@ export function setBrush(radius) {
 export function abandon() {
   gesture = null;
   corners = [];
+  cutting = false;
   toolLayer.redraw();
 }
 
 export function closePolygon() {
-  if (corners.length > 2) state.mode.outline(corners);
+  if (corners.length > 2) state.mode.outline(corners, cutting);
   abandon();
 }
 
@@ -107,7 +109,7 @@ function release() {
   const ends = {
     brush: () => mode.stroke(path, radius, erasing),
     eraser: () => mode.stroke(path, radius, true),
-    rectangle: () => dragged && mode.outline(rectangle(first, last)),
+    rectangle: () => dragged && mode.outline(rectangle(first, last), erasing),
     points: () => mode.point(first, dragged && last, REACH / view().scale, erasing),
     pick: () => mode.pick(last),
     polygon: () => {
@@ -115,6 +117,7 @@ function release() {
       const lasso = dragged && !corners.length;
       const closes =
         !dragged && [corners[0], corners.at(-1)].some((c) => c && apart(c, last) < SLIP);
+      cutting ||= erasing;
       if (!closes) corners.push(...(dragged ? path : [first]));
       if (lasso || (closes && corners.length > 2)) closePolygon();
     },
@@ -152,7 +155,7 @@ function paintTools(context, { scale }) {
     const lines = { rectangle: () => rectangle(first, last), polygon: () => [...corners, ...path] };
     const line = addLine(new Path2D(), lines[state.tool]?.() ?? [first, last]);
     if (corners.length) addDot(line, corners[0], SLIP / scale);
-    cased(context, line, css(ink), 1.5 / scale);
+    cased(context, line, cutting || gesture?.erasing ? "#fff" : css(ink), 1.5 / scale);
   }
 }
 

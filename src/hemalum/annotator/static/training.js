@@ -1,40 +1,60 @@
 // Train, see the prediction on the visible field, and save the model.
 
-import { latest, request, Task } from "./api.js";
+import { latest, Task } from "./api.js";
 import { redraw } from "./canvas.js";
+import { classColor } from "./classes.js";
+import { Commands } from "./commands.js";
 import { $, button, check, checkbox, el, heading, hint, legend, refill, row } from "./dom.js";
+import { labelsByImage } from "./labels.js";
 import { Overlay } from "./overlay.js";
-import { emit, on, show, state } from "./state.js";
+import { emit, isShown, on, show, state } from "./state.js";
 import { sentence } from "./status.js";
 import { field, inView, view } from "./viewer.js";
 
 const training = new Task("Training");
 const predicting = new Task("Predicting");
 
-// The mode's model: { id, notes, outdated, saved, overlay }. It outlasts a change of image.
+// The mode's model: { id, notes, outdated, saved, commands, overlay }. It outlasts a change of image.
 let model = null;
 let problem = null;
 let live = true;
+let saving = false; // a wish that outlasts the training runs that later edits cancel
 const earlier = new Map();
 
-/** The model's prediction, where there is one to show. */
-export const prediction = () => model?.overlay;
+/** What lies over the slide: the model's prediction, unless the mode has labels to show. */
+export function shownOverlay() {
+  const { mode } = state;
+  return isShown("prediction") && ((!mode.showsLabels?.() && model?.overlay) || mode.preview);
+}
+
+/** Modes that label by color have no Train button, as they train at each change. */
+const isAutomatic = (mode) => Boolean(mode.isReady);
 
 async function train() {
   const { mode } = state;
-  if (!mode.trainRequest || !state.labels) return;
+  await Promise.all([...labelsByImage.values()].map((labels) => labels.settled()));
+  if (!mode.trainRequest || !state.labels || state.mode !== mode) return;
   problem = null;
-  const run = training.start("models", mode.trainRequest());
+  const save = saving;
+  const run = training.start("models", { ...mode.trainRequest(), save });
   render();
   try {
     const trained = await run;
-    if (trained) model = { id: trained.model, notes: trained.notes, overlay: model?.overlay };
-    if (trained) await predict();
+    if (!training.running) saving = false;
+    if (!trained) return render();
+    const same = model?.id === trained.model && model;
+    model = same || { id: trained.model, notes: trained.notes, overlay: model?.overlay };
+    Object.assign(model, { outdated: false, saved: save || model.saved });
+    render();
+    await Promise.all([predict(), listCommands()]);
   } catch (error) {
+    saving = false;
     problem = error.message.replace(`${state.session.dataset}: `, "");
+    if (model?.outdated) model = null; // it is no model of these labels, and none can be made
+    redraw();
   }
   emit("panel");
-  if (problem) reveal();
+  if (problem || save) reveal();
 }
 
 export async function trainAndShow() {
@@ -43,12 +63,20 @@ export async function trainAndShow() {
   reveal();
 }
 
+async function save() {
+  if ([...labelsByImage.values()].some((labels) => labels.failure)) {
+    throw new Error("some edits are not saved, and the model would lack them");
+  }
+  saving = true;
+  await train();
+}
+
 const predict = latest(async () => {
   const [asked, { image, mode }] = [model, state];
   if (!asked || !image || !inView()) return;
   const body = { model: asked.id, field: field() };
   const reply = await predicting.start(`images/${image.id}/prediction`, body);
-  const overlay = reply && (await Overlay.from(reply, (name) => mode.classes.colorOf(name)));
+  const overlay = reply && (await Overlay.from(reply, classColor));
   if (overlay && state.image === image && state.mode === mode && model) {
     model.overlay = overlay;
     model.partial = overlay.leavesOut(view());
@@ -58,6 +86,12 @@ const predict = latest(async () => {
   }
 });
 
+async function listCommands() {
+  if (!model?.saved || !state.image || model.commands?.image === state.image) return;
+  model.commands = new Commands(state.image, model.id, render);
+  await model.commands.load();
+}
+
 /** Drop the model, as what it was trained for has changed. */
 export function forget() {
   training.cancel();
@@ -65,33 +99,37 @@ export function forget() {
   problem = null;
   redraw();
   emit("panel");
-}
-
-async function save() {
-  const asked = model;
-  asked.saved = await request(`models/${asked.id}/save`, {});
-  render();
-  reveal();
+  if (state.labels && state.mode.isReady?.()) train();
 }
 
 function edited() {
   problem = null;
-  if (!model && !training.running) return render();
-  if (state.mode.trainRequest().source !== "dataset") return forget(); // back to the preview
-  if (model) model.outdated = true;
-  if (live) train();
+  for (const each of [model, ...earlier.values()]) if (each) each.outdated = true;
+  if (isAutomatic(state.mode)) forget();
+  else if (live && (model || training.running)) train();
   render();
 }
 
-function renderModel({ overlay, partial, outdated, notes, saved }) {
+/** On coming to a mode or to an image. */
+function resume() {
+  if (!state.labels) return;
+  if (model?.outdated ? live || isAutomatic(state.mode) : !model && state.mode.isReady?.()) train();
+  else predict();
+  listCommands();
+}
+
+function renderModel({ overlay, partial, outdated, notes, saved, commands }) {
   return [
     overlay && legend(overlay.legend),
     overlay?.squares?.length === 0 && hint("No nuclei were found in this field."),
     partial && hint("Only the dashed field is predicted. Zoom in or move to see other parts."),
     outdated && !training.running && check("The labels have changed since this model was trained."),
     notes.map(hint),
-    saved && el("p", {}, "✓ Saved. Use it on other slides with:"),
-    saved?.commands.map((command) => el("code", {}, command)),
+    saved &&
+      !outdated && [
+        el("p", {}, "✓ Saved. To use it on this image, or on others:"),
+        commands?.image === state.image && commands.render(),
+      ],
   ];
 }
 
@@ -101,16 +139,16 @@ function controls() {
   const setLive = (checked) => {
     live = checked;
   };
-  const canSave = model && !model.saved && !training.running;
+  const canSave = model && (!model.saved || model.outdated);
   return [
     heading(mode.trainingTitle),
     mode.trainingOptions?.(),
     row(
-      button("Train", trainAndShow, { className: "primary wide", title: "T" }),
+      !isAutomatic(mode) &&
+        button("Train", trainAndShow, { className: "primary wide", title: "T" }),
       button("Save model", save, { className: "wide", disabled: !canSave }),
     ),
-    mode.trainRequest().source === "dataset" &&
-      checkbox(" Train again after each edit", live, setLive),
+    !isAutomatic(mode) && checkbox(" Train again after each edit", live, setLive),
     problem && check(sentence(problem)),
     model && renderModel(model),
   ];
@@ -127,14 +165,15 @@ export function startTraining() {
     training.cancel();
     earlier.set(last, model);
     last = state.mode;
+    saving = false;
     model = earlier.get(last);
     problem = null;
-    predict();
   });
   on("image", () => {
     predicting.cancel();
     for (const each of [model, ...earlier.values()]) if (each) each.overlay = null;
   });
+  on("mode image", resume);
   on("settled", predict);
   on("edited", edited);
   on("panel labels mode image", render);

@@ -2,14 +2,12 @@
 
 import { Task } from "../api.js";
 import { redraw } from "../canvas.js";
-import { Classes } from "../classes.js";
+import { Classes, classColor, classesInUse } from "../classes.js";
 import { button, choice, css, el, heading, hint, row, select, swatch } from "../dom.js";
-import { edit } from "../labels.js";
 import { followView } from "../preview.js";
 import { state } from "../state.js";
 import { forget } from "../training.js";
 
-const CLASSES = ["lumen", "nuclei", "stroma", "cytoplasm"];
 const KINDS = [
   ["color-classifier", "A classifier, for normalize"],
   ["components", "Tissue components, for segment"],
@@ -22,22 +20,22 @@ const clusters = () => state.labels.colors("clusters");
 async function find() {
   const { image, labels } = state;
   const found = await finding.start(`images/${image.id}/clusters`, {});
-  if (found) labels.edit({ tool: "colors", clusters: found });
+  if (found) labels.recolor("clusters", found);
 }
 
 function give(index, name) {
-  edit({ tool: "colors", clusters: clusters().with(index, { ...clusters()[index], name }) });
+  state.labels.recolor("clusters", clusters().with(index, { ...clusters()[index], name }));
 }
 
 export function clustersMode() {
-  const classes = new Classes(CLASSES);
+  const classes = new Classes("clusters");
   let kind = KINDS[0][0];
   let pointed = null; // the cluster under the pointer in the list
 
   function colorOf(number) {
     if (pointed !== null) return number - 1 === pointed ? HIGHLIGHT : null;
     const name = state.labels && clusters()[number - 1]?.name;
-    return name ? classes.colorOf(name) : null;
+    return name ? classColor(name) : null;
   }
 
   function point(index) {
@@ -47,14 +45,14 @@ export function clustersMode() {
   }
 
   function renderCluster({ rgb, name }, index) {
-    const options = [["", "no class"], ...CLASSES.map((each) => [each, each])];
+    const options = [["", "no class"], ...classes.names.map((each) => [each, each])];
     const menu = select(`Cluster ${index + 1}`, options, name ?? "", (value) =>
       give(index, value || null),
     );
     const color = swatch(rgb, "large");
     color.onpointerenter = () => point(index);
     color.onpointerleave = () => point(null);
-    if (name) menu.style.borderLeft = `8px solid ${css(classes.colorOf(name))}`;
+    if (name) menu.style.borderLeft = `8px solid ${css(classColor(name))}`;
     return row(color, menu);
   }
 
@@ -68,8 +66,10 @@ export function clustersMode() {
     part: "clusters",
     tools: ["move", "pick"],
     classes,
-    trainingTitle: "3. Make a model for other slides",
+    trainingTitle: "3. Save the model for other slides",
     trainRequest: () => ({ kind, source: "clusters" }),
+    isReady: () => classesInUse("clusters").length >= (kind === "components" ? 2 : 4),
+    showsLabels: () => pointed !== null,
     trainingOptions: () => row(select("Kind of model", KINDS, kind, setKind)),
 
     pick(at) {
@@ -85,11 +85,11 @@ export function clustersMode() {
           hint("You then say which are lumen, nuclei, stroma and cytoplasm."),
         ];
       }
-      const pens = CLASSES.map((name) =>
+      const pens = classes.names.map((name) =>
         choice(
           name === classes.current,
           () => classes.choose(name),
-          swatch(classes.colorOf(name)),
+          swatch(classColor(name)),
           name,
         ),
       );

@@ -1,29 +1,21 @@
 // Brush, polygon and eraser: shapes for regions, tissue components or nuclei.
 
 import { Classes, classesInUse } from "../classes.js";
-import { button, check, el, heading, hint, row, select } from "../dom.js";
+import { check, el, heading, hint, row, select } from "../dom.js";
 import { edit } from "../labels.js";
-import { paintMarks, shapeAt } from "../marks.js";
+import { paintMarks } from "../marks.js";
+import { renderSelected, selectIn } from "../selection.js";
 import { state } from "../state.js";
 import { forget } from "../training.js";
 
-// What the shapes teach: its title, the classes offered at first, and how to draw for it.
+// What the shapes teach: its title, and how to draw for it.
 const KINDS = {
   regions: [
     "Regions, such as tumor",
-    ["Tumor", "Stroma", "Other", "Ignore*"],
     "Brush a few strokes on each kind of tissue, in several places.",
   ],
-  nuclei: [
-    "Nuclei",
-    ["Nucleus", "Background"],
-    "Zoom in. Dab some nuclei, and brush Background around and between them.",
-  ],
-  components: [
-    "Tissue components, by color",
-    ["nuclei", "eosinophilic", "lumen", "blood"],
-    "Zoom in, and put small strokes on each color.",
-  ],
+  nuclei: ["Nuclei", "Zoom in. Dab some nuclei, and brush Background around and between them."],
+  components: ["Tissue components, by color", "Zoom in, and put small strokes on each color."],
 };
 
 /** What the shapes would teach that a person may not expect. */
@@ -42,36 +34,21 @@ function warning(kind) {
   }
 }
 
-/** `listed` are the classes that the dataset names, drawn or not. */
-export function drawMode(listed) {
-  const known = () => [...listed, ...classesInUse("annotations")];
-  const has = (name) => known().includes(name);
+export function drawMode() {
+  const has = (name) => classesInUse("annotations").includes(name);
   let kind = has("Nucleus") ? "nuclei" : has("nuclei") ? "components" : "regions";
-  // Classes in use come first, unless they are among those offered anyway.
-  const offer = () =>
-    new Classes([...known().filter((name) => !KINDS[kind][1].includes(name)), ...KINDS[kind][1]]);
 
   function setKind(value) {
     kind = value;
-    mode.classes = offer();
-    mode.classes.current = mode.classes.add(KINDS[kind][1][0]);
+    mode.classes = new Classes(kind);
     forget();
-  }
-
-  function renderSelected({ at, radius, mark }) {
-    const { pen } = mode.classes;
-    const rename = () => edit({ tool: "rename", at, radius, ...pen });
-    return row(
-      mark.name !== pen.name && button(`Make it ${pen.name}`, rename, { className: "name" }),
-      button("Delete this shape", () => edit({ tool: "delete", part: "annotations", at, radius })),
-    );
   }
 
   const mode = {
     title: "Draw",
     part: "annotations",
     tools: ["move", "brush", "polygon", "rectangle", "eraser"],
-    classes: offer(),
+    classes: new Classes(kind),
     trainingTitle: "3. Train, look, correct",
     trainRequest: () => ({ kind, source: "dataset" }),
     trainingOptions: () => warning(kind) && check(warning(kind)),
@@ -83,14 +60,16 @@ export function drawMode(listed) {
       edit({ ...what, path, radius });
     },
 
-    outline: (path) => edit({ tool: "polygon", path, ...mode.classes.pen }),
-
-    select(at) {
-      const mark = shapeAt(state.labels.annotations, at);
-      state.selected = mark && { part: "annotations", at, radius: 0.01, mark };
+    outline(path, erasing) {
+      const what = erasing
+        ? { tool: "erase", part: "annotations" }
+        : { tool: "polygon", ...mode.classes.pen };
+      edit({ ...what, path });
     },
 
-    paint: (context, seen) => paintMarks(context, seen, state.labels.annotations, mode.classes),
+    select: selectIn("annotations"),
+
+    paint: (context, seen) => paintMarks(context, seen, state.labels.annotations),
 
     panel() {
       const counts = mode.classes.tally(state.labels.annotations.values());
@@ -99,11 +78,11 @@ export function drawMode(listed) {
         heading("1. What should the model find?"),
         row(select("What the model finds", options, kind, setKind)),
         heading("2. Choose a class, and draw"),
-        hint(`${KINDS[kind][2]} Scroll to zoom; hold Space and drag to move.`),
+        hint(`${KINDS[kind][1]} Scroll to zoom; hold Space and drag to move.`),
         mode.classes.render(
           (name) => counts.has(name) && el("span", { className: "quiet" }, `×${counts.get(name)}`),
         ),
-        state.selected && renderSelected(state.selected),
+        renderSelected(mode.classes.pen),
       ];
     },
   };

@@ -2,22 +2,18 @@
 
 import { request } from "../api.js";
 import { addDot, cased } from "../canvas.js";
-import { Classes, classesInUse } from "../classes.js";
+import { Classes, classColor } from "../classes.js";
 import { $, button, css, el, heading, hint, row, swatch } from "../dom.js";
-import { edit } from "../labels.js";
 import { followView } from "../preview.js";
 import { state } from "../state.js";
-import { forget, prediction } from "../training.js";
 import { view } from "../viewer.js";
 
-const OFFERED = ["nuclei", "eosinophilic", "lumen", "blood"];
-
 export function examplesMode() {
-  const classes = new Classes([...OFFERED, ...classesInUse("examples")]);
+  const classes = new Classes("examples");
   let sliding = null; // the examples while a slider is held
 
   const examples = () => sliding ?? state.labels.colors("examples");
-  const save = (changed) => edit({ tool: "colors", examples: changed });
+  const save = (changed) => state.labels.recolor("examples", changed);
 
   // The slider is the weight's negative logarithm, so that right means more of the class.
   function renderSlider(name) {
@@ -37,7 +33,6 @@ export function examplesMode() {
         .map((each) => (each.name === name ? { ...each, weight: 2 ** -slider.value } : each));
     slider.oninput = () => {
       sliding = weighed();
-      if (prediction()) forget();
       refresh();
     };
     slider.onchange = () => {
@@ -59,8 +54,10 @@ export function examplesMode() {
     part: "examples",
     tools: ["move", "pick"],
     classes,
-    trainingTitle: "3. Make a model for other slides",
+    trainingTitle: "3. Save the model for other slides",
     trainRequest: () => ({ kind: "components", source: "examples" }),
+    isReady: () => state.session.images.some((image) => image.classes.examples?.length > 1),
+    showsLabels: () => sliding !== null,
 
     async pick(at) {
       const [{ image }, name] = [state, classes.current];
@@ -78,7 +75,7 @@ export function examplesMode() {
         cased(
           context,
           addDot(new Path2D(), at, 8 / scale),
-          css(classes.colorOf(name)),
+          css(classColor(name)),
           3 / scale,
           "#fff",
         );
@@ -86,24 +83,22 @@ export function examplesMode() {
     },
 
     panel() {
-      classes.tally(examples());
       const picked = (name) => {
         const example = examples().find((each) => each.name === name);
         return example ? swatch(example.rgb) : el("small", { className: "quiet" }, "no example");
       };
       return [
         heading("1. Click a typical pixel of each class"),
-        hint(
-          "Zoom in first. Every pixel then takes the class whose color is closest. Skip classes that are absent.",
-        ),
-        heading("2. Slide until the preview is right"),
+        hint("Zoom in first. Skip classes that are absent."),
+        heading("2. Slide until the result is right"),
+        hint("While you slide, you see your labels. Let go to see what segment makes of them."),
         classes.render(picked, renderSlider),
       ];
     },
   };
   const refresh = followView(mode, {
     colors: examples,
-    colorOf: (name) => classes.colorOf(name),
+    colorOf: classColor,
     done: (shown) => {
       $("#panel").dataset.shown = shown.map((example) => example.weight).join();
     },

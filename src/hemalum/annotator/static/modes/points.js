@@ -1,10 +1,11 @@
 // One point for each nucleus: to correct a count, teach cell types or make truth.
 
 import { Task } from "../api.js";
-import { Classes, classesInUse } from "../classes.js";
+import { Classes } from "../classes.js";
 import { button, check, count, el, heading, hint, row, select } from "../dom.js";
 import { edit } from "../labels.js";
-import { inside, isFrame, isPoint, nearestPoint, paintMarks, shapeAt } from "../marks.js";
+import { inside, isFrame, isPoint, nearestPoint, paintMarks } from "../marks.js";
+import { renderSelected, selectIn } from "../selection.js";
 import { state } from "../state.js";
 import { toast } from "../status.js";
 import { forget } from "../training.js";
@@ -40,15 +41,14 @@ function renderCount(counts, strays) {
     total > 0 && el("p", { id: "count", className: "headline" }, percent),
     strays > 0 &&
       check(
-        `${count(strays, "point")} outside the dashed fields will not be used by train or evaluate. Start from detections there too.`,
+        `${count(strays, "point")} outside the dashed fields will not be used by train or evaluate. Mark the nuclei there too.`,
       ),
   ];
 }
 
 export function pointsMode() {
   let kind = KINDS[0][0];
-  const named = classesInUse("points");
-  const classes = new Classes(["Positive", "Negative", "Stroma", "Immune cells", ...named]);
+  const classes = new Classes("points");
 
   function setKind(value) {
     kind = value;
@@ -82,12 +82,9 @@ export function pointsMode() {
       edit({ ...what, path, radius });
     },
 
-    select(at) {
-      const mark = shapeAt(state.labels.points, at);
-      state.selected = mark && { part: "points", at, radius: 0.01, mark };
-    },
+    select: selectIn("points"),
 
-    paint: (context, seen) => paintMarks(context, seen, state.labels.points, classes),
+    paint: (context, seen) => paintMarks(context, seen, state.labels.points),
 
     panel() {
       const marks = [...state.labels.points.values()];
@@ -107,6 +104,7 @@ export function pointsMode() {
             el("span", { className: "quiet" }, counts.get(name).toLocaleString("en")),
         ),
         renderCount(counts, frames.length && points.filter(stray).length),
+        renderSelected(),
       ];
     },
   };

@@ -1,100 +1,116 @@
-// Draw a region and get its score.
+// Areas to score. They are saved as they are drawn, and the score is that of the command shown.
 
 import { Task } from "../api.js";
-import { addLine, dashed, redraw } from "../canvas.js";
-import { Classes } from "../classes.js";
+import { redraw } from "../canvas.js";
+import { classColor, penOf } from "../classes.js";
 import { button, check, el, facts, heading, hint, legend, row, select } from "../dom.js";
 import { edit } from "../labels.js";
+import { paintMarks, paintTitles } from "../marks.js";
 import { Overlay } from "../overlay.js";
 import { HOT_SPOT, paintHotSpot } from "../results.js";
+import { renderSelected, selectIn } from "../selection.js";
 import { emit, on, state } from "../state.js";
 import { sentence } from "../status.js";
 
-const MARKERS = [
-  ["ki67", "Ki-67"],
-  ["er", "ER"],
-  ["pr", "PR"],
+const CELLS = [
+  ["", "the usual cells"],
+  ["tumor", "tumor cells"],
+  ["immune", "immune cells"],
+  ["stromal", "stromal cells"],
+  ["all", "all cells"],
 ];
 const scoring = new Task("Scoring");
 
-/** `draw` is the mode that keeps shapes. */
-export function scoreMode(draw) {
-  const colors = new Classes(["Positive", "Negative", "Nucleus"]);
-  let marker = "ki67";
-  let region = null; // { path, result, problem, kept }
+export function scoreMode() {
+  const options = { marker: "ki67" };
+  let answer = null; // { question, result, problem }
 
-  async function score(path) {
-    const asked = { path };
-    [region, mode.preview] = [asked, null];
+  /** All that decides the score. An answer to any other question is never shown. */
+  const question = () =>
+    JSON.stringify([state.image?.id, options, [...(state.labels?.areas.keys() ?? [])]]);
+
+  async function score() {
+    const asked = { question: question() };
+    const run = scoring.start(`images/${state.image.id}/score`, options);
+    answer = asked;
     emit("panel");
     try {
-      asked.result = await scoring.start(`images/${state.image.id}/score`, { path, marker });
+      asked.result = await run;
     } catch (error) {
       asked.problem = error.message;
     }
-    if (region !== asked) return;
-    if (asked.result?.outlines) {
-      mode.preview = await Overlay.from(asked.result, (name) => colors.colorOf(colors.add(name)));
-    }
+    const overlay = asked.result?.outlines && (await Overlay.from(asked.result, classColor));
+    if (answer !== asked) return;
+    mode.preview = overlay;
     redraw();
     emit("panel");
   }
 
-  function setMarker(value) {
-    marker = value;
-    if (region) score(region.path);
+  function follow() {
+    if (answer && answer.question !== question()) {
+      scoring.cancel();
+      [answer, mode.preview] = [null, null];
+      redraw();
+      emit("panel");
+    }
+    const { labels, image } = state;
+    if (answer || state.mode !== mode || !labels || labels.queue.length) return;
+    if (labels.areas.size || image.isField) score();
   }
 
-  function keep() {
-    region.kept = true;
-    edit({
-      tool: "polygon",
-      path: region.path,
-      name: "Tumor",
-      color: draw.classes.colorOf("Tumor"),
-    });
-  }
+  const setOption = (name) => (value) => {
+    options[name] = value || undefined;
+    follow();
+  };
 
-  const renderResult = ({ result, kept }) => [
+  const renderResult = (result) => [
     el("p", { id: "score", className: "headline" }, result.headline),
+    result.areas.length > 1 && facts(result.areas),
     legend([...(mode.preview?.legend ?? []), ...(result.hotspot ? [["Hot spot", HOT_SPOT]] : [])]),
     result.checks.map(check),
+    el("code", {}, result.command),
     facts(result.facts),
-    row(
-      button(kept ? "✓ Kept as Tumor" : "Keep this region as Tumor", keep, {
-        className: "wide",
-        disabled: kept,
-      }),
-    ),
   ];
 
   const mode = {
     title: "Score",
-    tools: ["move", "polygon", "rectangle"],
-    outline: score,
+    part: "areas",
+    tools: ["move", "polygon", "rectangle", "eraser"],
+    stroke: (path, radius) => edit({ tool: "erase", part: "areas", path, radius }),
+    select: selectIn("areas"),
 
-    paint(context, seen) {
-      draw.paint(context, seen);
-      if (region) dashed(context, addLine(new Path2D(), region.path), seen.scale);
-      paintHotSpot(context, seen, region?.result?.hotspot);
+    outline(path, erasing) {
+      const what = erasing ? { tool: "erase", part: "areas" } : { tool: "area", ...penOf("Tumor") };
+      edit({ ...what, path });
     },
 
-    panel: () => [
-      heading("1. Choose the marker"),
-      row(select("Marker", MARKERS, marker, setMarker)),
-      heading("2. Outline the tumor to score"),
-      hint(
-        "Drag around it, or click its corners and double-click the last. Ignore* shapes are left out. On H&E, nuclei are counted.",
-      ),
-      region?.problem && check(sentence(region.problem)),
-      region?.result && renderResult(region),
-    ],
+    paint(context, seen) {
+      paintMarks(context, seen, state.labels.areas, false);
+      paintHotSpot(context, seen, answer?.result?.hotspot);
+      paintTitles(context, seen, state.labels.areas);
+    },
+
+    panel() {
+      const markers = state.session.markers.map((name) => [name, name]);
+      const idle = !answer || !(answer.result || answer.problem || scoring.running);
+      const what = state.labels.areas.size ? "the areas" : "the whole image";
+      return [
+        heading("1. Choose the marker, and the cells to count"),
+        row(
+          select("Marker", markers, options.marker, setOption("marker")),
+          select("Cells to count", CELLS, options.cells ?? "", setOption("cells")),
+        ),
+        heading("2. Outline the areas to score"),
+        hint(
+          "Drag around one, or click its corners and double-click the last. Hold Alt to cut a part out. Areas teach no model. On H&E, nuclei are counted.",
+        ),
+        renderSelected(),
+        idle && row(button(`Score ${what}`, score, { className: "wide" })),
+        answer?.problem && check(sentence(answer.problem)),
+        answer?.result && renderResult(answer.result),
+      ];
+    },
   };
-  function clear() {
-    scoring.cancel();
-    [region, mode.preview] = [null, null];
-  }
-  on("image", clear);
-  on("edited", () => state.mode === draw && clear()); // an Ignore* shape may have changed
+  on("labels image mode", follow);
   return mode;
 }
