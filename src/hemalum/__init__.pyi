@@ -27,5 +27,9 @@ from .pipeline.segment import segment as segment
 from .pipeline.tile_set import Tiles as Tiles
 from .pipeline.tile_set import tiles as tiles
 from .slides.reader import open_slide as open_slide
+from .study.compare import Comparison as Comparison
+from .study.compare import compare as compare
+from .study.results import Results as Results
+from .study.results import load_results as load_results
 
 __version__: str

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Annotated, Literal
 
 from typer import Option
 
+from hemalum.cli.options import Parquet
 from hemalum.cli.running import analysis, model_option
 
 if TYPE_CHECKING:
@@ -31,7 +32,12 @@ def segment(
 
 
 @analysis
-def nuclei(scope: "Scope", model: NucleusModel = "network", labels: Labels = False) -> "Job":
+def nuclei(
+    scope: "Scope",
+    model: NucleusModel = "network",
+    labels: Labels = False,
+    parquet: Parquet = False,
+) -> "Job":
     """Find, separate, type and measure nuclei in H&E or IHC."""
     from hemalum.pipeline.nuclei import NucleiJob
 
@@ -60,6 +66,7 @@ def score(
         tuple[float, float], Option(metavar="OD OD", help="Mean DAB at which 2+ and 3+ begin.")
     ] = (0.4, 0.6),
     labels: Labels = False,
+    parquet: Parquet = False,
 ) -> "Job":
     """Score a nuclear marker (Ki-67, ER or PR) in H-DAB."""
     from hemalum.core.marker import marker_named

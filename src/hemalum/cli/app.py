@@ -5,7 +5,7 @@ from typing import Annotated
 import typer
 
 from hemalum import __version__
-from hemalum.cli import analyze, annotate, demo, evaluate, info, normalize, regions, train
+from hemalum.cli import analyze, annotate, compare, demo, evaluate, info, normalize, regions, train
 
 app = typer.Typer(
     add_completion=False,
@@ -20,6 +20,7 @@ for command in (
     analyze.score,
     normalize.normalize,
     regions.regions,
+    compare.compare,
     train.train,
     evaluate.evaluate,
     annotate.annotate,

@@ -48,6 +48,11 @@ Scheduler = Annotated[
 Tma = Annotated[
     bool, Option("--tma", help="A tissue array: name cores by grid position, and pool nothing.")
 ]
+Group = Annotated[
+    str | None,
+    Option(metavar="COLUMN", help="Pool by this column of the list or map, into groups.csv."),
+]
+Parquet = Annotated[bool, Option("--parquet", help="Also write nuclei.parquet.")]
 TmaMap = Annotated[
     Path | None,
     Option("--tma-map", metavar="CSV", help="Join this map to the cores; implies --tma."),

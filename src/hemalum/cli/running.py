@@ -41,7 +41,10 @@ def tissue_array(tma: bool, tma_map: Path | None) -> "TissueArray | None":
 
 
 def analysis(job_of: Callable[..., "Job"]) -> Callable[..., None]:
-    """Make a command of `job_of(scope, **own_options)`, with the options that analyses share."""
+    """Make a command of `job_of(scope, **own_options)`, with the options that analyses share.
+
+    An own option `parquet` goes to the folder's tables, since the job has no use for it.
+    """
 
     def command(
         inputs: options.Inputs,
@@ -51,6 +54,7 @@ def analysis(job_of: Callable[..., "Job"]) -> Callable[..., None]:
         classes: options.Classes = None,
         tma: options.Tma = False,
         tma_map: options.TmaMap = None,
+        group: options.Group = None,
         workers: options.Workers = None,
         scheduler: options.Scheduler = None,
         **own: Any,
@@ -59,6 +63,7 @@ def analysis(job_of: Callable[..., "Job"]) -> Callable[..., None]:
 
         job = job_of(Scope(classes=tuple(classes or ()), tma=tissue_array(tma, tma_map)), **own)
         places: dict[str, Any] = {"within": within or (), "tma_map": tma_map}
+        places["tables"] = {"group": group, "parquet": own.get("parquet")}
         run_job(job, inputs, output, mpp=mpp, workers=workers, scheduler=scheduler, **places)
 
     *shared, _ = signature(command).parameters.values()
@@ -80,22 +85,33 @@ def run_job(
     workers: int | None = None,
     scheduler: str | None = None,
     tma_map: Path | None = None,
+    tables: dict[str, Any] | None = None,
 ) -> None:
-    """Run a job on all inputs and write the report. Exits if any input failed."""
+    """Run a job on all inputs and write the report. Exits if any input failed.
+
+    The options in `tables` redo no input. The folder keeps them, so its tables never go stale.
+    """
     from hemalum.cli.progress import progress_bar
     from hemalum.cohort.inputs import gather_inputs
     from hemalum.cohort.runner import run_cohort
     from hemalum.io.ledger import TABLES
+    from hemalum.io.results import CHECK
     from hemalum.report.figures import headline
     from hemalum.report.folder import write_folder
+    from hemalum.study.members import require_column
 
-    tables = {(output / name).resolve() for name in TABLES}
+    asked = {key: value for key, value in (tables or {}).items() if value}
+    written = {(output / name).resolve() for name in TABLES}
     for path in filter(None, (*inputs, *within, tma_map)):
-        if Path(path).resolve() in tables:
+        if Path(path).resolve() in written:
             raise UsageError(f"{path} is an input, and this run would write over it; copy it first")
     items = gather_inputs(inputs, mpp=mpp, within=within)
     if job.settings().get("classes") and not any(item.within for item in items):
         raise UsageError("--class chooses among the classes of --within, which was not given")
+    if "group" in asked:
+        array = job.settings().get("tma")
+        cores = array.map.cores.values() if array and array.map else ()
+        require_column(asked["group"], [*(item.columns for item in items), *cores])
     stems = {item.path.stem for item in items if item.within}
     for path in map(Path, within):
         if path.is_file() and len(stems) > 1 and path.stem in stems:
@@ -105,15 +121,24 @@ def run_job(
             progress_bar() as bar,
             run_cohort(job, items, output, bar, workers=workers, scheduler=scheduler) as cohort,
         ):
-            records = write_folder(cohort.ledger)
+            cohort.ledger.options |= asked
+            cohort.ledger.save()
+            records, groups = write_folder(cohort.ledger)
     except KeyboardInterrupt:
         complain("stopped; the same command goes on from here")
         raise typer.Exit(130) from None
     names = set(cohort.names)
     done = [each for each in records if each["name"] in names and each["status"] == "ok"]
     for record in done if len(done) <= MAX_LINES else ():
-        say(f"{record['name']}: {headline(record)} {record['message']}".rstrip())
+        doubt = f" {CHECK}: {record['message']}" if record["flag"] else ""
+        say(f"{record['name']}: {headline(record)}{doubt}")
+    if groups:
+        say(f"{len(groups.rows)} by {groups.column} in {output / 'groups.csv'}")
+        for check in groups.checks:
+            say(f"{CHECK}: {check}")
+    doubtful = sum(bool(record["flag"]) for record in done)
+    flagged = f", of which {doubtful} to {CHECK}" if doubtful else ""
     failed = f", {len(cohort.failures)} failed" if cohort.failures else ""
-    say(f"{len(done)} done{failed}. Open {output / 'report.html'}")
+    say(f"{len(done)} done{flagged}{failed}. Open {output / 'report.html'}")
     if cohort.failures:
         raise typer.Exit(1 if done or not all(f.wrong_call for f in cohort.failures) else 2)

@@ -95,6 +95,7 @@ def _findings(slide: Slide, outcome: Outcome) -> Record:
         **outcome.details,
         "pieces": [_joined(row) for row in outcome.pieces],
         "annotations": outcome.annotations,
+        "zones": outcome.zones,
     }
 
 

@@ -23,6 +23,8 @@ TABLES = {
     "summary.csv": b"name,path,status,",
     "pieces.csv": b"name,piece,",
     "annotations.csv": b"name,kind,",
+    "zones.csv": b"name,zone,",
+    "groups.csv": b"group,members,",
 }
 MAX_NAME_BYTES = 200
 

@@ -16,6 +16,7 @@ FORMAT_VERSION = 1
 STATE = ".hemalum"  # the results folder's own bookkeeping
 RECORD = "result.json"
 PAGE = "report.html"
+METHODS = "methods.md"
 CHECK = "check"  # the word for a result that needs checking, in the terminal, tables and pages
 
 Record: TypeAlias = dict[str, Any]

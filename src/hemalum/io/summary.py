@@ -5,15 +5,15 @@ from collections.abc import Collection, Sequence
 from typing import Any
 
 from hemalum.io.ledger import Ledger
-from hemalum.io.results import Record, read_record
+from hemalum.io.results import CHECK, Record, read_record
 from hemalum.io.tables import write_table
 
-HEAD = ("name", "path", "status", "message", "width", "height", "mpp", "mpp_source")
+HEAD = ("name", "path", "status", "message", "flag", "width", "height", "mpp", "mpp_source")
 UNFINISHED = "not finished: its run was stopped, or its results were removed; run it again"
 
 
 def read_results(ledger: Ledger) -> list[Record]:
-    """Each input's record, with `status`, `message` and its list's `columns` added.
+    """Each input's record, with `status`, `message`, `flag` and its list's `columns` added.
 
     An input that failed has no figures, even if results of an earlier request are still there.
     """
@@ -26,6 +26,8 @@ def read_results(ledger: Ledger) -> list[Record]:
             record = {"status": "failed", "message": entry.failure or UNFINISHED, "figures": {}}
         records.append(record | {"name": entry.name, "path": entry.path, "columns": entry.columns})
     _flag_odd_ones([record for record in records if record["status"] == "ok"])
+    for record in records:
+        record["flag"] = CHECK if record["status"] == "ok" and record["message"] else ""
     return records
 
 
@@ -45,7 +47,7 @@ def _flag_odd_ones(records: Sequence[Record]) -> None:
 
 
 def write_summary(ledger: Ledger, records: Sequence[Record]) -> None:
-    """Write `summary.csv`, and `pieces.csv` and `annotations.csv` where there are such rows."""
+    """Write `summary.csv`, and the tables of pieces, annotations and zones that have rows."""
     figures = [*_keys([record["figures"] for record in records]), *ledger.columns]
     ours = list(dict.fromkeys([*HEAD, *figures]))
     rows = [
@@ -55,7 +57,7 @@ def write_summary(ledger: Ledger, records: Sequence[Record]) -> None:
         for record in records
     ]
     write_folder_table(ledger, "summary.csv", rows, list(dict.fromkeys([*ours, *_keys(rows)])))
-    for part in ("pieces", "annotations"):
+    for part in ("pieces", "annotations", "zones"):
         rows = [
             {"name": record["name"]} | row for record in records for row in record.get(part, ())
         ]

@@ -194,7 +194,9 @@ def _readings(path: Path) -> Iterator[tuple[str, Lines]]:
         )
         lines: Lines = []
         try:
-            lines.extend((reader.line_num, [_plain(cell) for cell in cells]) for cells in reader)
+            lines.extend(
+                (reader.line_num, [plain_cell(cell) for cell in cells]) for cells in reader
+            )
         except csv.Error as error:
             if separator in present or not present:
                 failures.append((lines[-1][0] + 1 if lines else 1, str(error)))
@@ -205,7 +207,8 @@ def _readings(path: Path) -> Iterator[tuple[str, Lines]]:
         raise HemalumError(f"{path}, line {line}: check the quotation marks ({cause})")
 
 
-def _plain(cell: str) -> str:
+def plain_cell(cell: str) -> str:
+    """A cell as it was before `csv_cell`."""
     cell = cell.strip().strip("\0")
     return cell[1:] if cell[:1] == "'" and _FORMULA.match(cell, 1) else cell
 

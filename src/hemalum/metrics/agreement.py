@@ -97,6 +97,8 @@ def kappa(found: ArrayLike, reference: ArrayLike) -> Estimate:
     across, down = (x - y.mean()) ** 2 + y.var(), (y - x.mean()) ** 2 + x.var()
     observed, expected = (x - y) ** 2, across.mean()
     value = 1 - observed.mean() / expected
+    if not (np.ptp(x) and np.ptp(y)):
+        return Estimate(0.0)  # by definition, so the formula's interval would have no width
     influence = (observed - (1 - value) * (across + down)) / expected
     half = Z_95 * influence.std() / math.sqrt(len(x))
     return _finite(value, max(-1, value - half), min(1, value + half))

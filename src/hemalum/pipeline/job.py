@@ -72,6 +72,7 @@ class Outcome:
     pictures: list[Picture] = field(default_factory=list)
     pieces: list[Row] = field(default_factory=list)  # figures for each separate piece or core
     annotations: list[Row] = field(default_factory=list)  # for each annotation and class
+    zones: list[Row] = field(default_factory=list)  # for the tumor's core and margin
     estimated_mpp: float | None = None
 
 

@@ -11,6 +11,7 @@ import numpy as np
 
 from hemalum.core.arrays import Array
 from hemalum.core.cells import CellTable
+from hemalum.io import exports
 from hemalum.io.models import load_model, model_hash
 from hemalum.measure.functions import NucleusFunction, per_nucleus
 from hemalum.models.nuclei.model import NucleusModel
@@ -87,6 +88,15 @@ class NucleiResult:
     def annotations(self) -> list[Row]:
         """The figures of each annotation and class of `within`, as in `annotations.csv`."""
         return self._outcome.annotations
+
+    def to_anndata(self) -> Any:
+        """`nuclei` for scanpy, with `obsm["spatial"]` in µm. It needs `hemalum[anndata]`."""
+        exports.warn_unless_known("the image", self.mpp_source)
+        return exports.to_anndata(self.nuclei, self.mpp)
+
+    def to_geopandas(self) -> Any:
+        """`nuclei` with their outlines, in pixels. It needs `hemalum[geopandas]`."""
+        return exports.to_geopandas(self.nuclei, self.outlines)
 
     def save(self, folder: str | os.PathLike[str], *, labels: bool = False) -> None:
         """Write `nuclei.csv` and `nuclei.geojson` into `folder`, and with `labels` `nuclei.tif`."""

@@ -73,6 +73,9 @@ class ScoreResult(NucleiResult):
             kept = ("nuclei", "counted", "analyzed_area_mm2", "sampled")
             outcome.figures = {k: v if k in kept else None for k, v in outcome.figures.items()}
         outcome.checks += score_checks(self._cells, self._call, outcome.pieces, pooled=self._pooled)
+        if self.sampled:
+            whole = self._cells.context.analyzed
+            outcome.details["sampled_share"] = float(self._cells.analyzed.sum() / whole.sum())
         outcome.details["positive_call"] = self._describe_call()
         rule = {"nuclei": NUCLEI, "max_radius_um": MAX_RADIUS_MICRONS}
         outcome.details["hotspot"] = self.hotspot and self.hotspot._asdict() | rule

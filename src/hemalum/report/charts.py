@@ -154,7 +154,7 @@ def stain_chart(records: Sequence[Record]) -> Chart | None:
 def _score_axis(key: str, most: float) -> Axis | None:
     if key == "allred":
         return Axis(label(key), -0.5, 8.5, [(n, str(n)) for n in range(9)])
-    top = 1 if key.endswith("_share") else RANGES.get(key)
+    top: float | None = 1 if key.endswith("_share") else RANGES.get(key)
     if key in ("nuclei", "positive_per_mm2"):
         top = max(most, 4)
     return axis(label(key), [0, top], key, steps=5 if top in (1, 100) else 4) if top else None

@@ -4,16 +4,19 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from hemalum.io.ledger import TABLES
-from hemalum.io.results import PAGE, Record
+from hemalum.io.results import METHODS, PAGE, Record
 from hemalum.report.charts import distributions, stain_chart
 from hemalum.report.figures import columns_of, is_array
 from hemalum.report.pages import write_page
+from hemalum.study.groups import Groups
 
 MAX_INLINE = 8  # inputs shown in full on the main page, which must stay quick with a thousand
 MAX_LIST_COLUMNS = 6
 
 
-def write_report(folder: Path, command: str, records: Sequence[Record]) -> None:
+def write_report(
+    folder: Path, command: str, records: Sequence[Record], groups: Groups | None = None
+) -> None:
     """Write the main page, and the pages of inputs that are new or redone."""
     ranked = sorted(records, key=lambda record: (record["status"] == "ok", not record["message"]))
     done = [record for record in ranked if record["status"] == "ok"]
@@ -38,10 +41,15 @@ def write_report(folder: Path, command: str, records: Sequence[Record]) -> None:
         command=command,
         records=ranked,
         done=done,
+        groups=groups,
         inline=done[:MAX_INLINE],
         counted=alike,
         figures=[key for key in figures if not (alike and key == "counted")],
-        tables=[name for name in TABLES if (folder / name).exists()],
+        tables=[name for name in (*TABLES, METHODS) if (folder / name).exists()],
         listed=list({key: None for each in records for key in each["columns"]})[:MAX_LIST_COLUMNS],
-        charts=[chart for chart in (stain_chart(done), *distributions(cases)) if chart],
+        charts=[
+            chart
+            for chart in (stain_chart(done), *distributions(groups.rows if groups else cases))
+            if chart
+        ],
     )

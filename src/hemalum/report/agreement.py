@@ -1,0 +1,153 @@
+"""What `compare` writes: `agreement.csv`, the charts as SVG files, and a page."""
+
+import re
+from collections import Counter
+from pathlib import Path
+from typing import Any
+
+from hemalum.core.errors import UsageError
+from hemalum.io.ledger import read_ledger
+from hemalum.io.results import CHECK, PAGE, STATE, Record
+from hemalum.io.summary import read_results
+from hemalum.io.tables import write_table
+from hemalum.report.charts import Chart, bland_altman, scatter
+from hemalum.report.figures import is_minor, label, shown
+from hemalum.report.pages import write_page
+from hemalum.study.compare import COLUMNS, Comparison, Pairs
+from hemalum.study.groups import named
+from hemalum.study.members import group_members, grouped_by
+
+TABLES = ("agreement.csv", "pairs.csv", "unmatched.csv")
+CHART_ENDINGS = ("-scatter.svg", "-bland-altman.svg")
+MAX_FIGURES = 6  # with charts; two runs share dozens
+WORST_CASES, MAX_PICTURES = 4, 2
+MAX_NAMES = 8  # on the terminal
+
+
+def require_free(folder: Path, reference: Path) -> None:
+    """Refuse to write over the reference, or over what another command wrote."""
+    if reference.resolve() in {(folder / name).resolve() for name in TABLES}:
+        raise UsageError(f"{reference} is an input, and this run would write over it")
+    earlier = folder / TABLES[0]
+    ours = earlier.is_file() and earlier.read_bytes().startswith(b"figure,n,")
+    if (folder / STATE).exists() or (
+        not ours and any((folder / name).exists() for name in (*TABLES, PAGE))
+    ):
+        raise UsageError(f"{folder} holds other results; choose another -o folder")
+
+
+def write_comparison(folder: Path, comparison: Comparison) -> None:
+    write_table(folder / TABLES[0], comparison.agreement.values(), COLUMNS)
+    write_table(folder / TABLES[1], _pair_rows(comparison))
+    unmatched = [{"name": name, "reason": reason} for name, reason in comparison.unmatched]
+    write_table(folder / TABLES[2], unmatched, ("name", "reason"))
+    for ending in CHART_ENDINGS:
+        for outdated in (folder / "charts").glob(f"*{ending}"):
+            outdated.unlink()
+    sections = [(pairs, _charts(pairs)) for pairs in _featured(comparison)]
+    for _, charts in sections:
+        for chart in charts:
+            write_page(folder / "charts" / f"{chart.name}.svg", "chart.svg", chart=chart)
+    leading = sections[0][0]
+    sources = _sources(comparison)
+    write_page(
+        folder / PAGE,
+        "agreement.html",
+        comparison=comparison,
+        tables=TABLES,
+        sections=sections,
+        leading=leading,
+        worst=[
+            (index, _pictures(comparison.results, sources.get(leading.cases[index].name, [])))
+            for index in leading.worst(WORST_CASES)
+        ],
+        sentence=sentence,
+        interval=interval,
+        confusion=lambda pairs: Counter(zip(pairs.reference, pairs.found, strict=True)),
+    )
+
+
+def comparison_lines(comparison: Comparison) -> list[str]:
+    """The result for a terminal."""
+    lines = [f"{label(pairs.figure)}: {sentence(pairs)}" for pairs in _featured(comparison)]
+    for reason in dict.fromkeys(reason for _, reason in comparison.unmatched):
+        names = [name for name, why in comparison.unmatched if why == reason]
+        lines.append(f"Left out, {reason}: {named(names, MAX_NAMES)}.")
+    if comparison.other_columns:
+        lines.append(f"Columns not compared: {named(comparison.other_columns, MAX_NAMES)}.")
+    return lines + [f"{CHECK}: {check}" for check in comparison.checks]
+
+
+def sentence(pairs: Pairs) -> str:
+    row = pairs.row
+    parts = [f"n = {row['n']}"]
+    if row["bias"] is not None:
+        parts.append(f"bias {shown(row['bias'], pairs.figure)}")
+    if row["loa_low"] is not None:
+        low, high = (shown(row[key], pairs.figure) for key in ("loa_low", "loa_high"))
+        parts[-1] += f" (limits {low} to {high})"
+    for key, name in (("icc", "ICC"), ("ccc", "concordance"), ("kappa", "weighted kappa")):
+        parts += [f"{name} {interval(row, key)}"] if row[key] is not None else []
+    if row["same_share"] is not None:
+        parts.append(f"the same in {row['same_share']:.0%}")
+    return ", ".join(parts) + "."
+
+
+def interval(row: dict[str, Any], key: str) -> str:
+    """A coefficient with its 95% interval, as far as they exist."""
+    value, low, high = row[key], row[f"{key}_low"], row[f"{key}_high"]
+    if value is None:
+        return "–"
+    return f"{value:.3f}" + ("" if None in (low, high) else f" ({low:.3f} to {high:.3f})")
+
+
+def _featured(comparison: Comparison) -> list[Pairs]:
+    major = [pairs for pairs in comparison.pairs if not is_minor(pairs.figure)]
+    few = len(comparison.pairs) <= MAX_FIGURES
+    return (comparison.pairs if few or not major else major)[:MAX_FIGURES]
+
+
+def _charts(pairs: Pairs) -> list[Chart]:
+    if pairs.scale:
+        return []
+    name, names = re.sub(r"\W", "_", pairs.figure), [str(case) for case in pairs.cases]
+    values, row = (pairs.figure, names, pairs.found, pairs.reference), pairs.row
+    note = f"n = {row['n']}" + (f", ICC {interval(row, 'icc')}" if row["icc"] is not None else "")
+    limits = {"bias": row["bias"], "−1.96 SD": row["loa_low"], "+1.96 SD": row["loa_high"]}
+    return [
+        scatter(f"{name}-scatter", *values, note),
+        bland_altman(f"{name}-bland-altman", *values, limits),
+    ]
+
+
+def _pair_rows(comparison: Comparison) -> list[dict[str, Any]]:
+    return [
+        {"name": str(case), "figure": pairs.figure}
+        | dict(zip(("found", "reference"), pairs.values(index), strict=True))
+        | {"difference": pairs.differences[index]}
+        for pairs in comparison.pairs
+        for index, case in enumerate(pairs.cases)
+    ]
+
+
+def _sources(comparison: Comparison) -> dict[str, list[Record]]:
+    """The records behind each input or group."""
+    ledger = read_ledger(comparison.results)
+    records = read_results(ledger) if ledger else []
+    if comparison.level != "groups":
+        return {record["name"]: [record] for record in records}
+    members = group_members(records, grouped_by(comparison.results) or "group")
+    return {
+        group: list({each.record["name"]: each.record for each in listed}.values())
+        for group, listed in members.items()
+    }
+
+
+def _pictures(results: Path, records: list[Record]) -> list[tuple[Record, Record, Path]]:
+    """One input's overview and a crop, or a picture from each of a group's first inputs."""
+    done = [record for record in records if record.get("pictures")]
+    chosen = [(record, record["pictures"][-1]) for record in done[:MAX_PICTURES]]
+    if len(done) == 1 and len(done[0]["pictures"]) > 1:
+        # An array's crops may be of any core, but its overview names them all.
+        chosen = [(done[0], done[0]["pictures"][0]), *chosen * ("cores" not in done[0]["figures"])]
+    return [(r, picture, results / r["name"] / picture["file"]) for r, picture in chosen]

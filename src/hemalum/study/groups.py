@@ -1,0 +1,115 @@
+"""`--group`: the rows of `groups.csv`."""
+
+import statistics
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from hemalum.io.results import CHECK, Record
+from hemalum.io.summary import renamed
+from hemalum.pipeline.job import Row
+from hemalum.scoring.counting import TOO_LITTLE_TUMOR
+from hemalum.study.members import Member, group_members
+from hemalum.study.pooling import pooled_figures
+
+HEAD = ("group", "members", "missing")
+MAX_NAMES = 5  # in a message
+
+
+@dataclass(frozen=True)
+class Groups:
+    column: str
+    rows: list[Row]
+    checks: list[str]  # of the grouping as a whole
+
+
+def pool_groups(records: Sequence[Record], column: str) -> Groups:
+    """Pool the results that share a value in a column of their list, or of an array's map."""
+    groups = group_members(records, column)
+    checks = []
+    if alone := [member.name for member in groups.pop("", []) if member.status == "ok"]:
+        checks.append(f"With no {column}, these are in no group: {named(alone)}.")
+    spellings = Counter(map(_loosely, groups))
+    if alike := [name for name in groups if spellings[_loosely(name)] > 1]:
+        checks.append(f"These groups were kept apart, but are spelled alike: {named(alike)}.")
+    rows = [_row(name, members) for name, members in groups.items()]
+    figures = list({key: None for row in rows for key in row if key not in ("flag", "message")})
+    ours = [*figures, "flag", "message"]
+    shared = _shared_columns(list(groups.values()), column)
+    rows = [
+        {key: row.get(key) for key in ours} | renamed(columns, ours)
+        for row, columns in zip(rows, shared, strict=True)
+    ]
+    return Groups(column, rows, checks)
+
+
+def named(names: Sequence[str], most: int = MAX_NAMES) -> str:
+    return ", ".join(names[:most]) + (f" and {len(names) - most} more" * (len(names) > most))
+
+
+def _row(name: str, members: Sequence[Member]) -> Row:
+    done = [member for member in members if member.status == "ok"]
+    row: Row = dict(zip(HEAD, (name, len(done), len(members) - len(done)), strict=True))
+    if done:
+        row |= pooled_figures(done)
+        row |= {k: v for key in _leading(row) for k, v in _spread(key, done).items()}
+    if "counted" in row:
+        row["counted"] = _counted(done)
+    checks = _checks(members, done)
+    return row | {"flag": CHECK if checks else "", "message": " ".join(checks)}
+
+
+def _leading(figures: Row) -> list[str]:
+    """The figures whose spread between the members is given."""
+    percent: list[str] = [key for key in ("percent_positive", "percent_tumor") if key in figures]
+    return percent[:1] or [key for key in figures if key.endswith("_share")]
+
+
+def _spread(key: str, members: Sequence[Member]) -> Row:
+    values = [value for member in members if (value := member.figures.get(key)) is not None]
+    return {
+        f"{key}_min": min(values, default=None),
+        f"{key}_max": max(values, default=None),
+        f"{key}_sd": round(statistics.stdev(values), 6) if len(values) > 1 else None,
+    }
+
+
+def _counted(members: Sequence[Member]) -> str:
+    """The members' own words, each once. A blank field adds no cells, and so no words."""
+    words = list({member.figures["counted"]: None for member in _with_cells(members) or members})
+    return "; ".join(words[:2]) + "; and others" * (len(words) > 2)
+
+
+def _with_cells(members: Sequence[Member]) -> list[Member]:
+    return [member for member in members if member.figures.get("nuclei")]
+
+
+def _checks(members: Sequence[Member], done: Sequence[Member]) -> list[str]:
+    checks = []
+    if failed := [member.name for member in members if member.status == "failed"]:
+        checks.append(f"Left out, having failed: {named(failed)}.")
+    elif not done:
+        checks.append("All its cores are missing.")
+    counted = _with_cells(done)
+    widened = [each.name for each in counted if TOO_LITTLE_TUMOR in each.figures["counted"]]
+    if 0 < len(widened) < len(counted):
+        checks.append(f"With too little tumor, all nuclei of these are pooled: {named(widened)}.")
+    if doubtful := list({each.record["name"]: None for each in done if each.record["message"]}):
+        checks.append(f"See the message of {named(doubtful)}.")
+    return checks
+
+
+def _shared_columns(groups: Sequence[Sequence[Member]], column: str) -> list[dict[str, str]]:
+    """The other columns, such as a trial's arm, in which no group's members differ."""
+    keys = {key: None for members in groups for member in members for key in member.columns}
+    shared: list[dict[str, str]] = [{} for _ in groups]
+    for key in keys:
+        cells = [{each.columns.get(key, "") for each in members} - {""} for members in groups]
+        if key.casefold() != column.casefold() and all(len(own) < 2 for own in cells):
+            for row, own in zip(shared, cells, strict=True):
+                row[key] = "".join(own)
+    return shared
+
+
+def _loosely(name: str) -> str:
+    return "".join(name.casefold().split()).lstrip("0")
