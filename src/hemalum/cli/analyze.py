@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated, Literal
 
 from typer import Option
 
-from hemalum.cli.options import Parquet
+from hemalum.cli.options import Margin, Parquet
 from hemalum.cli.running import analysis, model_option
 
 if TYPE_CHECKING:
@@ -35,13 +35,16 @@ def segment(
 def nuclei(
     scope: "Scope",
     model: NucleusModel = "network",
+    margin: Margin = None,
     labels: Labels = False,
     parquet: Parquet = False,
 ) -> "Job":
     """Find, separate, type and measure nuclei in H&E or IHC."""
     from hemalum.pipeline.nuclei import NucleiJob
+    from hemalum.scoring.zones import require_margin
 
-    return NucleiJob(model_option(model, "nuclei"), model, scope, labels)
+    require_margin(margin)
+    return NucleiJob(model_option(model, "nuclei"), model, scope, labels, margin=margin)
 
 
 @analysis
@@ -65,6 +68,7 @@ def score(
     grade_cuts: Annotated[
         tuple[float, float], Option(metavar="OD OD", help="Mean DAB at which 2+ and 3+ begin.")
     ] = (0.4, 0.6),
+    margin: Margin = None,
     labels: Labels = False,
     parquet: Parquet = False,
 ) -> "Job":
@@ -72,7 +76,11 @@ def score(
     from hemalum.core.marker import marker_named
     from hemalum.pipeline.sampling import Sample
     from hemalum.pipeline.score import ScoreJob
+    from hemalum.scoring.zones import require_margin
 
+    require_margin(margin, sampled=bool(sample))
     chosen = replace(marker_named(marker), positive_cut=positive_cut, grade_cuts=grade_cuts)
     drawn = Sample(sample, seed) if sample else None
-    return ScoreJob(model_option(model, "nuclei"), model, scope, labels, chosen, cells, drawn)
+    return ScoreJob(
+        model_option(model, "nuclei"), model, scope, labels, chosen, cells, drawn, margin=margin
+    )

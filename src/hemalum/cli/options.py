@@ -52,6 +52,14 @@ Group = Annotated[
     str | None,
     Option(metavar="COLUMN", help="Pool by this column of the list or map, into groups.csv."),
 ]
+Margin = Annotated[
+    float | None,
+    Option(
+        metavar="MICRONS",
+        parser=_decimal,
+        help="Also measure the tumor's core, and a band this wide on each side of its edge.",
+    ),
+]
 Parquet = Annotated[bool, Option("--parquet", help="Also write nuclei.parquet.")]
 TmaMap = Annotated[
     Path | None,

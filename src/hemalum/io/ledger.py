@@ -25,6 +25,7 @@ TABLES = {
     "annotations.csv": b"name,kind,",
     "zones.csv": b"name,zone,",
     "groups.csv": b"group,members,",
+    "group_zones.csv": b"group,zone,",
 }
 MAX_NAME_BYTES = 200
 

@@ -34,7 +34,15 @@ def read_results(ledger: Ledger) -> list[Record]:
 def _flag_odd_ones(records: Sequence[Record]) -> None:
     """Say where a row cannot be compared with most others, as after a rerun of only some inputs."""
     odd = defaultdict(list)
-    for key in ("model", "positive_cut", "grade_cuts", "method", "target", "selected_classes"):
+    for key in (
+        "model",
+        "positive_cut",
+        "grade_cuts",
+        "method",
+        "target",
+        "selected_classes",
+        "margin",
+    ):
         values = [record["settings"].get(key, record.get(key)) for record in records]
         # A model is the same under any file name, and a class in any letter case.
         kinds = [str(v["sha256"] if isinstance(v, dict) else v).casefold() for v in values]

@@ -11,16 +11,19 @@ from hemalum.io.qupath import PathClass
 from hemalum.pipeline import pictures
 from hemalum.pipeline.cells import SlideCells
 from hemalum.pipeline.job import Picture
+from hemalum.pipeline.zone_outputs import place_pictures
+from hemalum.pipeline.zones import Zones
 from hemalum.scoring.heatmap import percent_map
 from hemalum.scoring.hotspot import HotSpot
 
 HOT_SPOT: Ink = (230, 0, 160)
 
 
-def nucleus_pictures(cells: SlideCells, hotspot: HotSpot | None = None) -> list[Picture]:
-    context = cells.context
+def nucleus_pictures(zones: Zones, hotspot: HotSpot | None = None) -> list[Picture]:
+    cells, context = zones.cells, zones.cells.context
     rgb, downsample = pictures.overview(context)
     heat = _heat_map(cells, rgb, downsample) if cells.points.grade.any() else None
+    places = place_pictures(zones, rgb, downsample)
     shown = [Picture(rgb, "Overview", pictures.draw_extent(rgb, context, downsample), downsample)]
     shown += [heat] if heat else []
     if downsample == 1:
@@ -38,7 +41,7 @@ def nucleus_pictures(cells: SlideCells, hotspot: HotSpot | None = None) -> list[
         if downsample > 1:
             middle = Box(round(hotspot.x), round(hotspot.y), 0, 0).grown(pictures.CROP_SIDE // 2)
             crops.insert(0, (middle.clipped(context.slide.bounds()), "The middle of the hot spot"))
-    return shown + [_outlined(cells, box, caption) for box, caption in crops]
+    return shown + places + [_outlined(cells, box, caption) for box, caption in crops]
 
 
 def _outlined(cells: SlideCells, box: Box, caption: str) -> Picture:

@@ -39,7 +39,8 @@ class SlideCells:
     ----------
     points
         All cells at once, with `x`, `y`, `type_index`, `grade`, `piece` and `counted`. Any column
-        that a later step adds here reaches the files.
+        that a later step adds here reaches the files. Those that are `_outside` the selection were
+        found for the sake of a margin, and are in no other figure.
     members
         The rows of `points` in each part of the selection.
     analyzed
@@ -62,7 +63,8 @@ class SlideCells:
 
     def counts(self, rows: Array | slice = slice(None)) -> Array:
         """The counts of some rows of `points`, as `Counting` takes them."""
-        counted, types, grades = (self.points[k][rows] for k in ("counted", "type_index", "grade"))
+        inside, keys = ~self.points["_outside"][rows], ("counted", "type_index", "grade")
+        counted, types, grades = (self.points[key][rows][inside] for key in keys)
         return count_cells(counted, types, grades, len(self.counting.types))
 
     @cached_property
@@ -149,11 +151,14 @@ def gather_cells(
         store.add(cells)
         held.append(_held(cells, context))
     points = CellTable.concatenate(held)
-    counted = counting.is_chosen[points.type_index]
+    inside = ~points["_outside"]
+    counted = counting.is_chosen[points.type_index] & inside
     if widen and column_names(counting.chosen) == [TUMOR]:
         # The cores of an array are different patients, and each is judged alone.
         case = points.piece if context.tma else np.zeros_like(points.piece)
-        counted |= ~enough_tumor(np.bincount(case, counted), np.bincount(case))[case]
+        counted |= (
+            ~enough_tumor(np.bincount(case, counted), np.bincount(case, inside))[case] & inside
+        )
     return SlideCells(
         detector,
         counting,
@@ -171,4 +176,5 @@ def _held(cells: CellTable, context: SlideContext) -> CellTable:
         type_index=cells.type_index,
         grade=cells.columns.get("grade", np.zeros(len(cells), np.uint8)),
         piece=context.piece_at(cells.x, cells.y).astype(np.int32),
+        _outside=cells.columns.get("_outside", np.zeros(len(cells), bool)),
     )

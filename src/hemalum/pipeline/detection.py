@@ -19,8 +19,10 @@ from hemalum.models.cell_types.model import CellTypeModel
 from hemalum.models.nuclei.model import NucleusModel
 from hemalum.pipeline.context import SlideContext
 from hemalum.pipeline.detect import MARGIN, detect
+from hemalum.pipeline.drawn_tumor import surroundings
 from hemalum.pipeline.job import Run
 from hemalum.pipeline.pixel_size import estimated_mpp, working_downsample
+from hemalum.pipeline.selection import Selection
 from hemalum.pipeline.tiles import grid, sample_boxes
 from hemalum.pipeline.within import EVERYTHING, Scope
 from hemalum.slides.reader import Slide
@@ -51,6 +53,9 @@ def shipped_types() -> CellTypeModel:
 
 class Detector:
     """A nucleus model fitted to one slide. `own_measure` sees full-resolution pixels."""
+
+    margin: float | None = None  # µm
+    _around: Selection | None = None
 
     def __init__(
         self,
@@ -85,6 +90,14 @@ class Detector:
         if selection and selection.type_model:
             return Detector(self.context.slide, self.model, run, scope)
         other.context, other.run = self.context.within(selection), run
+        return other
+
+    def with_margin(self, margin: float | None) -> Self:
+        """The same, for zones. It also gives the cells around a drawn tumor, as `_outside`."""
+        other = copy.copy(self)
+        other.margin, other._around = margin, None
+        if margin:
+            other._around = surroundings(self.context, margin, self.mpp)
         return other
 
     def with_measures(self, measures: Sequence[Measure]) -> Self:
@@ -143,7 +156,8 @@ class Detector:
         """The squares of a grid that hold something to analyze, in raster order."""
         context = self.context
         squares = grid(context.slide.bounds(context.downsample), size)
-        return [box for box in squares if context.wants(box, context.downsample)]
+        areas = [context, context.within(self._around)] if self._around else [context]
+        return [box for box in squares if any(a.wants(box, context.downsample) for a in areas)]
 
     def batches(
         self, step: Step | None = None, tiles: Sequence[Box] | None = None
@@ -167,7 +181,11 @@ class Detector:
         cells, selection = nuclei.select(owned), self.context.selection
         if selection is None:
             return Batch(cells, {})
-        cells = cells.select(selection.inside(cells))
+        inside = selection.inside(cells)
+        if self._around:
+            cells = cells.with_columns(_outside=~inside)
+            inside = inside | self._around.inside(cells)
+        cells = cells.select(inside)
         return Batch(cells, selection.members(cells))
 
     def _at_edge(self, cells: CellTable) -> Mask:

@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar
@@ -25,6 +25,9 @@ from hemalum.pipeline.job import Outcome, Picture, Progress, Row, Run, Task, des
 from hemalum.pipeline.labels import LazyLabels, label_image
 from hemalum.pipeline.pictures import png
 from hemalum.pipeline.within import EVERYTHING, Scope
+from hemalum.pipeline.zone_outputs import write_zones
+from hemalum.pipeline.zones import Zones, find_zones
+from hemalum.scoring.zones import require_margin
 from hemalum.slides.reader import Slide, open_slide
 
 if TYPE_CHECKING:
@@ -55,7 +58,7 @@ class NucleiResult:
         """A row for each nucleus, counted or not, with the columns of `nuclei.csv`."""
         import pandas as pd
 
-        cells = CellTable.concatenate(list(map(self._cells.published, self._cells.store)))
+        cells = CellTable.concatenate(list(map(self._zones.cells.published, self._cells.store)))
         words = {k: np.array([*names, ""])[cells[k]] for k, names in cells.categories.items()}
         return pd.DataFrame({**cells.columns, **words})
 
@@ -89,6 +92,11 @@ class NucleiResult:
         """The figures of each annotation and class of `within`, as in `annotations.csv`."""
         return self._outcome.annotations
 
+    @property
+    def zones(self) -> list[Row]:
+        """The figures of the tumor's core and `margin`, as in `zones.csv`."""
+        return self._outcome.zones
+
     def to_anndata(self) -> Any:
         """`nuclei` for scanpy, with `obsm["spatial"]` in µm. It needs `hemalum[anndata]`."""
         exports.warn_unless_known("the image", self.mpp_source)
@@ -99,14 +107,23 @@ class NucleiResult:
         return exports.to_geopandas(self.nuclei, self.outlines)
 
     def save(self, folder: str | os.PathLike[str], *, labels: bool = False) -> None:
-        """Write `nuclei.csv` and `nuclei.geojson` into `folder`, and with `labels` `nuclei.tif`."""
-        write_tables(self._cells, Path(folder))
+        """Write `nuclei.csv` and `nuclei.geojson` into `folder`, and with `labels` `nuclei.tif`.
+
+        With a margin there is also `zones.geojson`.
+        """
+        write_tables(self._zones.cells, Path(folder))
+        write_zones(self._zones, Path(folder))
         if labels:
             write_labels(self._cells, Path(folder))
 
     @cached_property
+    def _zones(self) -> Zones:
+        return find_zones(self._cells)
+
+    @cached_property
     def _outcome(self) -> Outcome:
         outcome = self._cells.outcome()
+        self._zones.add_to(outcome)
         outcome.checks += detection_checks(self._cells)
         return self._completed(outcome)
 
@@ -114,7 +131,7 @@ class NucleiResult:
         return outcome
 
     def _pictures(self) -> list[Picture]:
-        return nucleus_pictures(self._cells)
+        return nucleus_pictures(self._zones)
 
     def _repr_png_(self) -> bytes:
         shown = self._pictures()
@@ -131,6 +148,7 @@ def find_nuclei(
     model: str | os.PathLike[str] | NucleusModel = DEFAULT_MODEL,
     within: Any = None,
     classes: Sequence[str] = (),
+    margin: float | None = None,
     measures: Sequence[NucleusFunction] = (),
     workers: int | None = None,
     progress: Progress | None = None,
@@ -147,6 +165,8 @@ def find_nuclei(
         `"network"`, `"dictionary"`, or a `nuclei` model or its file.
     within, classes
         Annotations, a mask, or a regions or cell-types model, and which of its classes count.
+    margin
+        For `zones`: the width in µm of the invasive margin, on each side of the tumor's edge.
     measures
         Functions `f(mask, rgb)` of a nucleus's bounding box at full resolution. Each returns a
         number, which becomes the column `f.__name__`. They may be called on several threads.
@@ -155,8 +175,9 @@ def find_nuclei(
     progress
         Called after each tile with the share that is done, and its area in mm².
     """
-    run = Run(workers, progress)
-    return count_nuclei(open_detector(source, mpp, model, within, classes, measures, run))
+    require_margin(margin)
+    detector = open_detector(source, mpp, model, within, classes, measures, Run(workers, progress))
+    return count_nuclei(detector.with_margin(margin))
 
 
 def count_nuclei(detector: Detector, folder: Path | None = None) -> NucleiResult:
@@ -193,6 +214,7 @@ class NucleiJob:
     model_name: str
     scope: Scope = EVERYTHING
     labels: bool = False
+    margin: float | None = field(default=None, kw_only=True)
     columns: ClassVar[tuple[str, ...]] = ("nuclei", "counted")
     beside: ClassVar[tuple[str, ...]] = ()
 
@@ -204,11 +226,12 @@ class NucleiJob:
         model = describe_model(self.model, self.model_name)
         scope = {"classes": self.scope.classes, "tma": self.scope.tma}
         types = describe_model(shipped_types(), "cell-types")
-        return {"model": model, "types_model": types, **scope, "labels": self.labels}
+        own = {"labels": self.labels, "margin": self.margin}
+        return {"model": model, "types_model": types, **scope, **own}
 
     def run(self, slide: Slide, task: Task) -> Outcome:
         detector = Detector(slide, self.model, task.run, self.scope.given(task.within))
-        result = self._gather(detector, task.folder)
+        result = self._gather(detector.with_margin(self.margin), task.folder)
         result.save(task.folder, labels=self.labels)
         result._outcome.pictures = result._pictures()
         if self.scope.tma:

@@ -23,9 +23,11 @@ from hemalum.pipeline.job import Outcome, Picture, Progress, Row, Run
 from hemalum.pipeline.nuclei import DEFAULT_MODEL, NucleiJob, NucleiResult, open_detector
 from hemalum.pipeline.sampling import Sample, Sampler
 from hemalum.pipeline.score_checks import score_checks
+from hemalum.pipeline.zones import Zones, find_zones
 from hemalum.scoring import quality
 from hemalum.scoring.call import Call, FixedCall, ModelCall, PieceCalls, fit_piece_calls, grades
 from hemalum.scoring.hotspot import MAX_RADIUS_MICRONS, NUCLEI, HotSpot, find_hotspot
+from hemalum.scoring.zones import require_margin
 
 
 class ScoreResult(NucleiResult):
@@ -67,6 +69,11 @@ class ScoreResult(NucleiResult):
         """The hot spot's percent positive."""
         return self.hotspot.percent_positive if self.hotspot else None
 
+    @cached_property
+    def _zones(self) -> Zones:
+        # A sample's scattered tiles do not show where the tumor ends.
+        return Zones(self._cells) if self.sampled else find_zones(self._cells)
+
     def _completed(self, outcome: Outcome) -> Outcome:
         outcome.figures |= {"hotspot_percent": self.hotspot_percent, "sampled": self.sampled}
         if not self._pooled:
@@ -89,7 +96,7 @@ class ScoreResult(NucleiResult):
         return asdict(self._call.slide) | {"pieces": own}
 
     def _pictures(self) -> list[Picture]:
-        return nucleus_pictures(self._cells, self.hotspot)
+        return nucleus_pictures(self._zones, self.hotspot)
 
     def save(self, folder: str | os.PathLike[str], *, labels: bool = False) -> None:
         """Write the files of `NucleiResult.save`, and `hotspot.geojson` if there is a hot spot."""
@@ -113,6 +120,7 @@ def score(
     model: str | os.PathLike[str] | NucleusModel = DEFAULT_MODEL,
     within: Any = None,
     classes: Sequence[str] = (),
+    margin: float | None = None,
     positive_cut: float | None = None,
     grade_cuts: tuple[float, float] = GRADE_CUTS,
     sample: int | None = None,
@@ -125,7 +133,7 @@ def score(
 
     Parameters
     ----------
-    source, mpp, model, within, classes, measures, workers, progress
+    source, mpp, model, within, classes, margin, measures, workers, progress
         As for `find_nuclei`. `mpp` is the pixel size in µm.
     marker
         `"ki67"`, `"er"` or `"pr"`.
@@ -141,9 +149,10 @@ def score(
         Count only about this many cells, in tiles spread evenly from a start that `seed` sets.
     """
     chosen = replace(marker_named(marker), positive_cut=positive_cut, grade_cuts=grade_cuts)
+    require_margin(margin, sampled=sample is not None)
     drawn = None if sample is None else Sample(sample, seed)
     detector = open_detector(source, mpp, model, within, classes, measures, Run(workers, progress))
-    return score_cells(detector, chosen, cells=cells, sample=drawn)
+    return score_cells(detector.with_margin(margin), chosen, cells=cells, sample=drawn)
 
 
 def score_cells(

@@ -74,14 +74,22 @@ class Selection:
 class Outlines(Selection):
     """Areas that someone drew. The parts are the classes, and then each annotation."""
 
-    def __init__(self, description: str, areas: Sequence[Annotation]) -> None:
+    def __init__(
+        self, description: str, areas: Sequence[Annotation], cuts: Sequence[Annotation] = ()
+    ) -> None:
         super().__init__(description, list(dict.fromkeys(a.class_name for a in areas)))
+        #: What was marked to be ignored. `areas` are already without it.
+        self.left_out = shapely.union_all([cut.geometry for cut in cuts])
         self.parts += tuple(Part(a.name, "annotation", a.class_name) for a in areas)
         self._class_of = np.array([self.classes.index(a.class_name) for a in areas])
         self._areas = np.array([a.geometry for a in areas])
         self._tree = shapely.STRtree(self._areas)
         shapely.prepare(self._areas)
         self._lock = threading.Lock()  # a prepared area builds its index on first use
+
+    @property
+    def area(self) -> shapely.Geometry:
+        return shapely.union_all(self._areas)
 
     def touches(self, box: Box, downsample: float = 1.0) -> bool:
         return len(self._meeting(box, downsample)) > 0

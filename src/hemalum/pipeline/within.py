@@ -205,7 +205,7 @@ def _outlines(drawn: list[Annotation], slide: Slide, choice: _Choice) -> Selecti
     shapes = [area.geometry for area in kept]
     require_overlap(shapes, slide, f"{choice.source}: the {' and '.join(chosen)} annotations")
     what = choice.name if chosen == [UNCLASSIFIED] else f"{' and '.join(chosen)} of {choice.name}"
-    selection = Outlines(f"within {what}" + (f", less {less}" if less else ""), kept)
+    selection = Outlines(f"within {what}" + (f", less {less}" if less else ""), kept, cuts)
     selection.checks += choice.checks
     if any(a.dimensions == 1 and (a.class_name or UNCLASSIFIED) in chosen for a in drawn):
         selection.checks.append(f"Lines in {choice.name} enclose no area, and were passed over.")

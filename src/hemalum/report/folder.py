@@ -18,6 +18,7 @@ def write_folder(ledger: Ledger) -> tuple[list[Record], Groups | None]:
     write_summary(ledger, records)
     groups = pool_groups(records, column) if column else None
     write_folder_table(ledger, "groups.csv", groups.rows if groups else [])
+    write_folder_table(ledger, "group_zones.csv", groups.zones if groups else [])
     write_methods(ledger.folder, records, column)
     for record in records if ledger.options.get("parquet") else ():
         if record["status"] == "ok":

@@ -1,7 +1,7 @@
 """From counts of cells to the figures of the tables. Slides, parts and groups all come here."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from typing import Any, Self
 
 import numpy as np
@@ -79,6 +79,10 @@ class Counting:
     def is_chosen(self) -> Array:
         """For each type, whether it is chosen."""
         return np.isin(self.types, self.chosen)
+
+    def of_zone(self) -> "Counting":
+        """The same in a zone. That has no category, which is of the whole tumor."""
+        return replace(self, place="", of_tumor=False)
 
     def widened(self, counts: Array) -> bool:
         """Whether other cells than the chosen were counted, for want of tumor."""

@@ -4,8 +4,6 @@ The edge is where tumor meets other tissue. Where it meets glass or the image's 
 and there is no margin.
 """
 
-from typing import NamedTuple
-
 import cv2
 import numpy as np
 
@@ -23,24 +21,23 @@ MAX_ENCLOSED_MICRONS2 = 1e6  # larger tissue that the tumor surrounds has a marg
 LEAST_TUMOR_MICRONS2 = 2500.0  # about a dozen cells; pathologists draw no margin around less
 
 
-class Tumor(NamedTuple):
-    nests: Mask  # the tumor cells themselves
-    bed: Mask  # the nests with the stroma among them
-
-
-def find_tumor(column: Array, row: Array, is_tumor: Mask, tissue: Mask) -> Tumor:
-    """The tumor that cells make, from their whole-numbered places on the grid of `tissue`."""
+def find_nests(column: Array, row: Array, is_tumor: Mask, tissue: Mask) -> Mask:
+    """The nests of tumor cells, from their whole-numbered places on the grid of `tissue`."""
     place = row * tissue.shape[1] + column
     tumor, every = (_counts(chosen, tissue.shape) for chosen in (place[is_tumor], place))
     company = _nearby(tumor)
     seeds = (tumor > 0) & (company >= LEAST_COMPANY) & (company >= LEAST_SHARE * _nearby(every))
     # A cell reaches a step beyond its center.
     nests = _closed(seeds, NEST_MICRONS, tissue, grown=STEP_MICRONS) & tissue
-    nests = _without_specks(nests)
+    return _without_specks(nests)
+
+
+def tumor_bed(nests: Mask, tissue: Mask) -> Mask:
+    """The nests with the stroma among them."""
     pad = int(BED_MICRONS / STEP_MICRONS) + 2  # or the border would close every gap that it cuts
     bed = _closed(np.pad(nests, pad), BED_MICRONS, np.True_)[pad:-pad, pad:-pad]
     bed = fill_holes(_closed(bed, RIM_MICRONS, tissue), MAX_ENCLOSED_MICRONS2 / STEP_MICRONS**2)
-    return Tumor(nests, bed & tissue)
+    return bed & tissue
 
 
 def signed_distance(tumor: Mask, tissue: Mask) -> Array:

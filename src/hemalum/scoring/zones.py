@@ -7,11 +7,26 @@ import numpy as np
 import shapely
 
 from hemalum.core.arrays import Array, Box, Mask
+from hemalum.core.errors import UsageError
 from hemalum.core.geometry import rasterize
-from hemalum.scoring.tumor_edge import STEP_MICRONS, find_tumor, interpolate, signed_distance
+from hemalum.scoring.tumor_edge import (
+    STEP_MICRONS,
+    find_nests,
+    interpolate,
+    signed_distance,
+    tumor_bed,
+)
 
 ZONE_NAMES = ("", "core", "inner margin", "outer margin")
 BEYOND, CORE, INNER, OUTER = range(4)
+# The rows of `zones.csv`, and the zones in each.
+REPORTED = {
+    "core": [CORE],
+    "margin": [INNER, OUTER],
+    "inner margin": [INNER],
+    "outer margin": [OUTER],
+}
+MARGIN_MICRONS = (10, 5000)  # the grid cannot show less; more is no margin, and may be a typo
 GRID_ERROR = 1.5 * STEP_MICRONS  # a distance that is read off the grid is right to within this
 
 
@@ -26,6 +41,14 @@ class Places:
     stroma_area: Array
     zone_areas: Array
     zone_map: Array  # on the grid; without a margin, the whole tumor is `CORE`
+
+
+def require_margin(margin: float | None, *, sampled: bool = False) -> None:
+    least, most = MARGIN_MICRONS
+    if margin is not None and not least <= margin <= most:
+        raise UsageError(f"the margin is {margin:g}, but must be {least} to {most} µm, such as 500")
+    if margin and sampled:
+        raise UsageError("a margin needs every cell, so it cannot be measured on a sample")
 
 
 def locate_cells(
@@ -63,14 +86,18 @@ def locate_cells(
         u, v = x[rows] / STEP_MICRONS - box.x, y[rows] / STEP_MICRONS - box.y
         column = u.astype(np.int64).clip(0, box.width - 1)
         row = v.astype(np.int64).clip(0, box.height - 1)
-        nests, bed = find_tumor(column, row, is_tumor[rows], tissue)
         if outline:
             tissue &= ~outline.holes[box.slices]
             bed = tissue & outline.inside[box.slices]
+        else:
+            nests = find_nests(column, row, is_tumor[rows], tissue)
+            bed = tumor_bed(nests, tissue)
         plane = signed_distance(bed, tissue)
         distance = interpolate(plane, u, v)
         if outline:
             outline.refine(plane, box, distance, x[rows], y[rows], margin)
+            own = distance <= 0  # so that the cells of a margin change nothing inside
+            nests = find_nests(column[own], row[own], is_tumor[rows[own]], bed)
         places.distance[rows] = distance
         places.in_stroma[rows] = (distance <= 0) & ~nests[row, column]
         places.tumor_area[number] = np.count_nonzero(bed)

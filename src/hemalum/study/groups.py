@@ -1,4 +1,4 @@
-"""`--group`: the rows of `groups.csv`."""
+"""`--group`: the rows of `groups.csv` and `group_zones.csv`."""
 
 import statistics
 from collections import Counter
@@ -10,7 +10,7 @@ from hemalum.io.summary import renamed
 from hemalum.pipeline.job import Row
 from hemalum.scoring.counting import TOO_LITTLE_TUMOR
 from hemalum.study.members import Member, group_members
-from hemalum.study.pooling import pooled_figures
+from hemalum.study.pooling import pooled_figures, pooled_zones
 
 HEAD = ("group", "members", "missing")
 MAX_NAMES = 5  # in a message
@@ -20,6 +20,7 @@ MAX_NAMES = 5  # in a message
 class Groups:
     column: str
     rows: list[Row]
+    zones: list[Row]
     checks: list[str]  # of the grouping as a whole
 
 
@@ -40,7 +41,12 @@ def pool_groups(records: Sequence[Record], column: str) -> Groups:
         {key: row.get(key) for key in ours} | renamed(columns, ours)
         for row, columns in zip(rows, shared, strict=True)
     ]
-    return Groups(column, rows, checks)
+    zones = [
+        {"group": name} | row
+        for name, members in groups.items()
+        for row in pooled_zones([member for member in members if member.status == "ok"])
+    ]
+    return Groups(column, rows, zones, checks)
 
 
 def named(names: Sequence[str], most: int = MAX_NAMES) -> str:

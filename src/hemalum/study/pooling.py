@@ -47,6 +47,20 @@ def pooled_figures(members: Sequence[Member]) -> Row:
     return figures
 
 
+def pooled_zones(members: Sequence[Member]) -> list[Row]:
+    """A row for each zone, from those members that have zones."""
+    parts: dict[str, list[Part]] = {}
+    for member in members:
+        record, core = member.record, member.figures.get("piece")
+        for index, row in enumerate(record.get("zones", ())):
+            if row.get("piece") == core:
+                counting = Counting.from_json(record["counting"]).of_zone()
+                counts = np.array(record["counts"]["zones"][index])
+                part = Part(counting, counts, row["analyzed_area_mm2"])
+                parts.setdefault(row["zone"], []).append(part)
+    return [{"zone": zone, "members": len(own)} | pooled_cells(own) for zone, own in parts.items()]
+
+
 def pooled_cells(parts: Sequence[Part]) -> Row:
     """Counts add up. Every other figure is that of the summed counts."""
     if len({(part.counting.types, part.counting.chosen) for part in parts}) > 1:

@@ -1,0 +1,44 @@
+"""The tumor that `--within` gave, and the tissue around it that `--margin` adds."""
+
+import re
+
+import shapely
+
+from hemalum.core.geometry import trace
+from hemalum.io.annotations import Annotation
+from hemalum.io.annotations.shapes import UNCLASSIFIED
+from hemalum.pipeline.context import SlideContext
+from hemalum.pipeline.selection import Outlines, PixelClasses
+from hemalum.scoring.zones import GRID_ERROR, filled
+
+# By its name, or as an outline or a mask that has none.
+_TUMOR = re.compile(rf"tumou?r.*|{UNCLASSIFIED}|class_\d+", re.IGNORECASE)
+
+
+def drawn_tumor(context: SlideContext) -> shapely.Geometry | None:
+    """The selection in full-resolution pixels, if it is the tumor."""
+    selection = context.selection
+    if selection is None or not all(map(_TUMOR.fullmatch, selection.classes)):
+        return None
+    if isinstance(selection, Outlines):
+        return selection.area
+    if isinstance(selection, PixelClasses):
+        return shapely.union_all(trace(context.analyzed, context.tissue.downsample))
+    return None
+
+
+def left_out(context: SlideContext) -> shapely.Geometry:
+    """What the annotations say to ignore. It is neither tumor nor margin."""
+    selection = context.selection
+    return selection.left_out if isinstance(selection, Outlines) else shapely.Polygon()
+
+
+def surroundings(context: SlideContext, margin: float, mpp: float) -> Outlines | None:
+    """The outer margin of a drawn tumor, whose cells would else not be looked at."""
+    if (tumor := drawn_tumor(context)) is None or tumor.is_empty:
+        return None
+    # Rounder than by default, so that the band nowhere falls short of the margin.
+    reach = shapely.buffer(tumor.simplify(1 / mpp), (margin + GRID_ERROR) / mpp, quad_segs=32)
+    holes = filled(tumor).difference(tumor)
+    band = reach.difference(holes).difference(left_out(context))
+    return Outlines("around the tumor", [Annotation(band)])
