@@ -10,7 +10,7 @@ import shapely
 
 from hemalum.core.errors import UsageError
 from hemalum.io.annotations import read_annotations
-from hemalum.io.datasets import name_in_dataset, read_dataset
+from hemalum.io.datasets import DatasetIndex, read_dataset
 from hemalum.io.ome import write_pyramid
 from hemalum.io.tables import read_table
 from hemalum.slides.reader import open_slide
@@ -162,7 +162,7 @@ def test_images_with_one_name_keep_their_own_labels_in_any_order(tmp_path, datas
         api.edit(brush("of 1", (200, 200)))
     assert [mark["name"] for (mark,) in marks] == ["of 1", "of 0"]
     assert not (dataset / "originals").exists()
-    assert [name_in_dataset(dataset, image) for image in images] == ["x", "x-2"]
+    assert [DatasetIndex(dataset).name_of(image) for image in images] == ["x", "x-2"]
 
 
 def test_a_dataset_inside_the_folder_of_inputs_adds_no_inputs(tmp_path, dataset):
@@ -215,7 +215,7 @@ def test_a_moved_or_copied_project_opens_with_each_namesake_its_own(tmp_path, mo
     move(old, new)
     with api_of(slides(new)[::-1], new / "dataset") as api:
         assert api.labels()["annotations"]["added"][0]["name"] == "of 1"
-    assert [name_in_dataset(new / "dataset", slide) for slide in slides(new)] == ["x", "x-2"]
+    assert [DatasetIndex(new / "dataset").name_of(slide) for slide in slides(new)] == ["x", "x-2"]
     if not (absolute and old.exists()):
         assert [s.image.resolve() for s in read_dataset(new / "dataset").samples] == slides(new)
 

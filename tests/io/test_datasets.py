@@ -1,7 +1,7 @@
 import pytest
 
 from hemalum.core.errors import HemalumError, UsageError
-from hemalum.io.datasets import name_in_dataset, read_dataset
+from hemalum.io.datasets import DatasetIndex, read_dataset
 
 
 @pytest.fixture
@@ -47,9 +47,9 @@ def test_slides_may_stay_where_they_are(folder):
     (folder / "index.csv").write_text("id,path\nc,images/c.svs\nc-2,elsewhere/c.svs\n")
     twin = read_dataset(folder).samples[1]
     assert (twin.image, twin.labels) == (folder / "elsewhere" / "c.svs", [])
-    assert name_in_dataset(folder, twin.image) == "c-2"
+    assert DatasetIndex(folder).name_of(twin.image) == "c-2"
     with pytest.raises(HemalumError, match="another slide named c"):
-        name_in_dataset(folder, folder / "third" / "c.svs")
+        DatasetIndex(folder).name_of(folder / "third" / "c.svs")
 
 
 @pytest.mark.parametrize(
@@ -78,4 +78,7 @@ def test_a_copied_image_is_told_from_its_listed_namesake(folder):
         (folder / name).parent.mkdir()
         (folder / name).write_text(content)
     (folder / "index.csv").write_text("id,path\na,\na-2,two/a.png\n")
-    assert [name_in_dataset(folder, folder / n / "a.png") for n in ("one", "two")] == ["a", "a-2"]
+    assert [DatasetIndex(folder).name_of(folder / n / "a.png") for n in ("one", "two")] == [
+        "a",
+        "a-2",
+    ]

@@ -1,9 +1,10 @@
+from hemalum.io.claims import Claim, claim
 from hemalum.io.ledger import hold
 
 
 def names(folder, *inputs):
     with hold(folder / "out", "score") as ledger:
-        claimed = ledger.claim([(folder / path, row) for path, row in inputs], ())
+        claimed = claim(ledger, [Claim(folder / path, row) for path, row in inputs])
         ledger.save()
     return [entry.name for entry in claimed]
 

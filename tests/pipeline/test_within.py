@@ -7,7 +7,7 @@ import hemalum
 from hemalum.core.arrays import Box
 from hemalum.core.errors import HemalumError
 from hemalum.pipeline.context import SlideContext
-from hemalum.pipeline.within import Scope, within_files
+from hemalum.pipeline.within import Scope
 from hemalum.scenes.stained import draw_ihc
 from hemalum.slides.reader import open_slide
 from tests.datasets import nests, write_geojson, write_image
@@ -107,10 +107,6 @@ def test_masks(resolve, tmp_path):
     assert pixels(resolve(path, "1", "2")) == 1280
     (tmp_path / "set" / "classes.csv").write_text("id,name\n1,Fat\n2,Tumor\n3,Bone")
     assert pixels(resolve(tmp_path / "set")) == 768
-    assert within_files(tmp_path / "set", tmp_path / "a.png") == [
-        path,
-        tmp_path / "set/classes.csv",
-    ]
     with pytest.raises(HemalumError, match="Bone has no pixels"):
         resolve(path, "Bone")
     with pytest.raises(HemalumError, match="the mask is 256 x 128"):

@@ -1,5 +1,6 @@
 import os
 
+from hemalum.io.claims import Claim, claim
 from hemalum.io.ledger import hold
 from hemalum.io.results import to_json
 from hemalum.slides.discovery import find_slides
@@ -33,7 +34,7 @@ def test_slides_are_still_found_after_results_were_written_among_them(tmp_path):
     (tmp_path / "é").mkdir()
     (slide := tmp_path / "é/a.png").touch()
     with hold(slide.parent, "segment") as ledger:
-        ledger.claim([(slide, "")], ())
+        claim(ledger, [Claim(slide)])
         ledger.save()
     assert find_slides(tmp_path) == [slide]
 

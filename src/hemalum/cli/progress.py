@@ -1,6 +1,6 @@
 """The progress bar of a cohort: slides, area and time left."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
 from rich.console import Console
@@ -17,10 +17,13 @@ class Bar:
         self._inputs = self._reused = self._ended = 0
         self._area = 0.0
 
-    def started(self, inputs: int, reused: int) -> None:
+    def started(self, inputs: int, reused: int, dropped: Sequence[str]) -> None:
         self._inputs, self._reused = inputs, reused
         if reused:
             say(f"{reused} of {inputs} are already done and unchanged.")
+        if dropped:
+            names = ", ".join(dropped[:5]) + (f" and {len(dropped) - 5} more" * (len(dropped) > 5))
+            say(f"No longer named, so left out of the tables: {names}. Their files stay.")
         self._progress.update(self._task, total=inputs - reused)
         self._show()
 

@@ -4,7 +4,7 @@ import math
 import os
 import unicodedata
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from hemalum.core.errors import HemalumError, UsageError
@@ -24,6 +24,8 @@ class Input:
     within: tuple[str, ...] = ()  # all of them apply
     columns: dict[str, str] = field(default_factory=dict)
     problem: str | None = None
+    scene: int | None = None  # where the file holds several
+    origin: Path | None = field(default=None, compare=False, repr=False)  # its list or folder
 
 
 def gather_inputs(
@@ -62,18 +64,15 @@ def _expanded(item: Input) -> Iterator[Input]:
         return
     slides = find_slides(item.path)
     if not slides:
-        yield Input(item.path, columns=item.columns, problem="the folder holds no images or slides")
+        yield replace(item, problem="the folder holds no images or slides")
     for slide in slides:
-        yield Input(slide, item.mpp, item.within, item.columns)
+        yield replace(item, path=slide, origin=item.origin or item.path)
 
 
 def _listed(defaults: Input) -> Iterator[Input]:
     try:
         table = read_table(defaults.path, "path")
-        paths, sizes = table.text("path", required=True), table.numbers("mpp")
-        for row, size in enumerate(sizes):
-            if size is not None and size <= 0:
-                raise table.error(row, f"mpp is {size:g}, but must be above 0")
+        paths, sizes = table.text("path", required=True), table.positive_numbers("mpp")
     except HemalumError as error:
         raise UsageError(str(error)) from error
     if not paths:
@@ -81,9 +80,8 @@ def _listed(defaults: Input) -> Iterator[Input]:
     columns = table.records(without=("path", "mpp", "within"))
     for path, size, within, extra in zip(paths, sizes, table.text("within"), columns, strict=True):
         region = defaults.within if is_blank(within) else (str(_beside(defaults.path, within)),)
-        yield from _expanded(
-            Input(_beside(defaults.path, path), size or defaults.mpp, region, extra)
-        )
+        item = Input(_beside(defaults.path, path), size or defaults.mpp, region, extra)
+        yield from _expanded(replace(item, origin=defaults.path))
 
 
 def _beside(table: Path, cell: str) -> Path:

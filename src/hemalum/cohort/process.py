@@ -1,6 +1,5 @@
 """One input from its file to its published results: the unit of work here and on a cluster."""
 
-import errno
 import shutil
 from dataclasses import dataclass
 from pathlib import Path
@@ -10,14 +9,12 @@ import cv2
 from hemalum import __version__
 from hemalum.cohort.inputs import Input
 from hemalum.core.errors import HemalumError, UsageError
+from hemalum.io.files import DISK_ERRORS, explained
+from hemalum.io.folder_tables import renamed
 from hemalum.io.results import Record, printable, publish, staging, stamps
-from hemalum.io.summary import renamed
 from hemalum.pipeline.job import Job, Outcome, Picture, Row, Run, Task
 from hemalum.pipeline.scale_bar import with_scale_bar
-from hemalum.pipeline.within import within_files
 from hemalum.slides.reader import Slide, open_slide
-
-DISK_ERRORS = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG, errno.EROFS)
 
 
 @dataclass(frozen=True)
@@ -28,6 +25,8 @@ class WorkItem:
     folder: Path
     settings: Row
     request: str
+    fingerprint: str | None
+    areas: list[Path]  # the files that `--within` comes to
 
 
 @dataclass(frozen=True)
@@ -50,7 +49,7 @@ def process(job: Job, work: WorkItem, run: Run) -> Failure | None:
         # Libraries report a short write without its error number.
         if error.errno in DISK_ERRORS or shutil.disk_usage(output).free < 2**20:
             return Failure(f"cannot write to {output}: {error.strerror or error}", ends_run=True)
-        return Failure(_line(error))
+        return Failure(_line(explained(error)))
     except Exception as error:
         return Failure(f"unexpected {type(error).__name__}: {_line(error)}")
     return None
@@ -59,8 +58,7 @@ def process(job: Job, work: WorkItem, run: Run) -> Failure | None:
 def _process(job: Job, work: WorkItem, run: Run) -> None:
     item, name = work.input, work.folder.name
     with open_slide(item.path, mpp=item.mpp) as slide, staging(work.folder) as staged:
-        read = [*slide.files, *work.settings.get("reads", ())]
-        read += [file for spec in item.within for file in within_files(spec, item.path)]
+        read = [*slide.files, *work.settings.get("reads", ()), *work.areas]
         # Stamped first, so that a file still being copied is redone next time.
         sources = stamps(read)
         outcome = job.run(slide, Task(name, staged, item.within, run))
@@ -71,6 +69,8 @@ def _process(job: Job, work: WorkItem, run: Run) -> None:
             "command": job.command,
             "name": name,
             "path": printable(item.path),
+            "scene": item.scene,
+            "fingerprint": work.fingerprint,
             **_findings(slide, outcome),
             "settings": work.settings,
             "model": work.settings.get("model"),
@@ -126,5 +126,5 @@ def _write_jpeg(path: Path, rgb: cv2.typing.MatLike) -> None:
     path.write_bytes(cv2.imencode(".jpg", bgr, (cv2.IMWRITE_JPEG_QUALITY, 85, *sampling))[1].data)
 
 
-def _line(error: Exception) -> str:
+def _line(error: Exception | str) -> str:
     return printable(" ".join(str(error).splitlines()))

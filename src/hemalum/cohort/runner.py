@@ -8,11 +8,13 @@ from pathlib import Path
 from typing import Protocol
 
 from hemalum import __version__
+from hemalum.cohort.areas import with_areas
 from hemalum.cohort.cluster import connect, run_on_cluster
 from hemalum.cohort.inputs import Input, absolute
 from hemalum.cohort.local import run_locally
 from hemalum.cohort.process import Failure, WorkItem
 from hemalum.core.errors import HemalumError, UsageError
+from hemalum.io.claims import Claim, claim
 from hemalum.io.ledger import Entry, Ledger, hold
 from hemalum.io.results import Record, is_current, printable, read_record, stamps, to_json
 from hemalum.pipeline.job import Job
@@ -22,7 +24,7 @@ from hemalum.pipeline.tiles import available_cores
 class Observer(Protocol):
     """Hears how a run is going."""
 
-    def started(self, inputs: int, reused: int) -> None: ...
+    def started(self, inputs: int, reused: int, dropped: Sequence[str]) -> None: ...
 
     def advanced(self, name: str, share: float, area: float) -> None: ...
 
@@ -55,18 +57,21 @@ def run_cohort(
     with ExitStack() as stack:
         client = stack.enter_context(connect(scheduler)) if scheduler else None
         ledger = stack.enter_context(hold(output, job.command))
-        rows = [(item.path, ascii((item.mpp, _within(item), item.columns))) for item in inputs]
-        claimed = ledger.claim(rows, job.beside)
+        before = {entry.key for entry in ledger.entries}
+        claimed = claim(ledger, [_claim(item) for item in inputs], job.beside)
         entries = {entry.name: entry for entry in claimed}
         settings, ledger.columns = job.settings(), list(job.columns)
-        pending = [
-            _work_item(settings, *pair, output) for pair in zip(inputs, claimed, strict=True)
+        asked = [
+            _work_item(settings, *settled, entry, output)
+            for settled, entry in zip(
+                with_areas(inputs, claimed, ledger.entries), claimed, strict=True
+            )
         ]
         ledger.save()
-        pending = [work for work in pending if not is_current(work.folder, work.request)]
-        observer.started(len(inputs), len(inputs) - len(pending))
-        refused = [(work, Failure(work.input.problem)) for work in pending if work.input.problem]
-        pending = [work for work in pending if not work.input.problem]
+        refused = [(each, Failure(each.input.problem)) for each in asked if each.input.problem]
+        pending = [w for w in asked if not (w.input.problem or is_current(w.folder, w.request))]
+        dropped = [entry.name for entry in ledger.dropped if entry.key in before]
+        observer.started(len(asked), len(asked) - len(pending) - len(refused), dropped)
 
         def watch(work: WorkItem, share: float, area: float) -> None:
             observer.advanced(work.folder.name, share, area)
@@ -98,10 +103,16 @@ def _within(item: Input) -> str | list[str] | None:
     return paths if len(paths) > 1 else next(iter(paths), None)
 
 
-def _work_item(job_settings: Record, item: Input, entry: Entry, output: Path) -> WorkItem:
+def _claim(item: Input) -> Claim:
+    return Claim(item.path, ascii((item.mpp, _within(item), item.columns)), item.scene, item.origin)
+
+
+def _work_item(
+    job_settings: Record, item: Input, areas: list[Path], entry: Entry, output: Path
+) -> WorkItem:
     """Note in the ledger what is now asked of an input."""
     settings = {**job_settings, "mpp": item.mpp, "within": _within(item)}
-    asked = to_json([__version__, settings, stamps([item.path])])
-    entry.request = hashlib.sha256(asked).hexdigest()
-    entry.columns, entry.failure = item.columns, None
-    return WorkItem(item, output / entry.name, settings, entry.request)
+    slide = [entry.name, entry.fingerprint, stamps([item.path]), *map(printable, areas)]
+    entry.request = hashlib.sha256(to_json([__version__, settings, slide])).hexdigest()
+    entry.columns = item.columns
+    return WorkItem(item, output / entry.name, settings, entry.request, entry.fingerprint, areas)

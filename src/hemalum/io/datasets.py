@@ -131,21 +131,38 @@ def read_dataset(
     return Dataset(folder, tuple(samples), classes, tuple(notes))
 
 
-def name_in_dataset(folder: Path, image: Path) -> str:
-    """The stem of an image's labels. Where `index.csv` gives paths, stems may be ambiguous."""
-    index = folder / "index.csv"
-    if not index.is_file() or "path" not in (table := read_table(index, "id")):
+class DatasetIndex:
+    """What a folder's `index.csv`, if it has one, says of images that may lie anywhere."""
+
+    def __init__(self, folder: Path) -> None:
+        self._folder, self._path = folder, folder / "index.csv"
+        self._sizes: dict[str, float | None] = {}
+        self._listed: dict[str, dict[str, str]] = {}  # `path` by `id`, by file name or else `id`
+        if self._path.is_file():
+            table = read_table(self._path, "id")
+            for name, cell, mpp in zip(
+                table.text("id"), table.text("path"), table.positive_numbers("mpp"), strict=True
+            ):
+                self._listed.setdefault(PureWindowsPath(cell).name or name, {})[name] = cell
+                self._sizes[_key(name)] = mpp
+
+    def name_of(self, image: Path) -> str:
+        """The stem of an image's labels. Where the index gives paths, stems may be ambiguous."""
+        listed = self._listed.get(image.name, {}).items()
+        namesakes = {name: locate(self._folder, cell) for name, cell in listed if cell}
+        elsewhere = any(path.parent != self._folder / "images" for path in namesakes.values())
+        if namesakes and stem(image) in self._listed:
+            namesakes[stem(image)] = self._folder / "images" / image.name
+        if name := identify(image, namesakes):
+            return name
+        if elsewhere:
+            raise HemalumError(
+                f"{self._path} lists another slide named {stem(image)}, but not {image}"
+            )
         return stem(image)
-    namesakes = {
-        name: locate(folder, cell) if cell else folder / "images" / image.name
-        for name, cell in zip(table.text("id"), table.text("path"), strict=True)
-        if (PureWindowsPath(cell).name == image.name if cell else name == stem(image))
-    }
-    if name := identify(image, namesakes):
-        return name
-    if namesakes and any(path.parent != folder / "images" for path in namesakes.values()):
-        raise HemalumError(f"{index} lists another slide named {stem(image)}, but not {image}")
-    return stem(image)
+
+    def mpp_of(self, image: Path) -> float | None:
+        return self._sizes.get(_key(self.name_of(image))) or self._sizes.get(_key(image.name))
 
 
 def stem(path: Path) -> str:
@@ -160,10 +177,8 @@ def by_stem(paths: Iterable[Path]) -> dict[str, list[Path]]:
     return found
 
 
-def files_by_stem(
-    folder: Path, suffixes: Sequence[str], *, without: str = ""
-) -> dict[str, list[Path]]:
-    paths = sorted(p for p in folder.iterdir() if p.name != without) if folder.is_dir() else []
+def files_by_stem(folder: Path, suffixes: Sequence[str]) -> dict[str, list[Path]]:
+    paths = sorted(folder.iterdir()) if folder.is_dir() else []
     return by_stem(p for p in paths if p.suffix.lower() in suffixes and p.name[0] not in ".~")
 
 
@@ -199,14 +214,13 @@ def _indexed(
     columns = zip(
         table.text("id", required=True),
         *(table.text(column) for column in ("path", "group", "split")),
-        *(table.numbers(column) for column in ("mpp", "pathologist_percent_positive")),
+        table.positive_numbers("mpp"),
+        table.numbers("pathologist_percent_positive"),
         strict=True,
     )
     samples: dict[str, Sample] = {}
     absent = []
     for row, (name, given, group, split, mpp, percent) in enumerate(columns):
-        if mpp is not None and mpp <= 0:
-            raise table.error(row, f"mpp is {mpp:g}, but a pixel size is above 0")
         if percent is not None and not 0 <= percent <= 100:
             raise table.error(row, f"pathologist_percent_positive is {percent:g}, not 0 to 100")
         image = locate(path.parent, given) if given else match(images, name, stem(Path(name)))

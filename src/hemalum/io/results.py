@@ -1,5 +1,6 @@
 """One input's results: `DIR/<name>/result.json` and the files that it lists."""
 
+import hashlib
 import os
 import secrets
 import shutil
@@ -11,6 +12,7 @@ from typing import Any, TypeAlias
 import orjson
 
 from hemalum.core.errors import HemalumError
+from hemalum.slides.discovery import is_zarr
 
 FORMAT_VERSION = 1
 STATE = ".hemalum"  # the results folder's own bookkeeping
@@ -32,11 +34,36 @@ def stamps(paths: Iterable[str | os.PathLike[str]]) -> dict[str, list[int] | Non
     found: dict[str, list[int] | None] = {}
     for path in paths:
         try:
-            status = Path(path).stat()
-            found[printable(path)] = [status.st_size, status.st_mtime_ns]
+            parts = [file.stat() for file in _parts(Path(path))]
+            size, changed = sum(p.st_size for p in parts), max(p.st_mtime_ns for p in parts)
+            found[printable(path)] = [size, changed]
         except (OSError, ValueError):
             found[printable(path)] = None
     return found
+
+
+def fingerprint(path: Path) -> str | None:
+    """A digest of a slide's size and a few parts. Cameras give many files one name and size."""
+    digest = hashlib.sha256()
+    try:
+        parts = _parts(path)
+        for part in parts[:: 1 + len(parts) // 16]:
+            with part.open("rb") as file:
+                size = file.seek(0, os.SEEK_END)
+                digest.update(str(size).encode())
+                for eighth in range(8):
+                    file.seek(size * eighth // 8)
+                    digest.update(file.read(8192))
+    except (OSError, ValueError):
+        return None
+    return digest.hexdigest() if parts else None
+
+
+def _parts(path: Path) -> list[Path]:
+    """A file, or the files of a slide that is a folder."""
+    if path.is_file():
+        return [path]
+    return sorted(filter(Path.is_file, path.rglob("*"))) if is_zarr(path) else []
 
 
 def to_json(value: Any) -> bytes:
@@ -69,7 +96,7 @@ def is_current(folder: Path, request: str) -> bool:
 @contextmanager
 def staging(folder: Path) -> Iterator[Path]:
     """A hidden stand-in for `folder`, on the same disk, that is removed afterwards."""
-    root = folder.parent / STATE / "staging" / secrets.token_hex(8)
+    root = folder.parent / STATE / "staging" / secrets.token_hex(4)
     (root / folder.name).mkdir(parents=True)
     try:
         yield root / folder.name
@@ -82,13 +109,15 @@ def publish(staged: Path, folder: Path, record: Record, protected: Collection[Pa
 
     Files that users added to the folder stay. Nothing in `protected` is replaced or removed.
     """
-    files = sorted(path for path in staged.parent.rglob("*") if path.is_file())
+    files = sorted(filter(Path.is_file, staged.parent.rglob("[!.]*")))
     names = [Path(os.path.relpath(path, staged)).as_posix() for path in files]
     earlier = read_record(folder)
     outdated = {*(earlier["files"] if earlier else ()), PAGE} - set(names)
     folder.mkdir(exist_ok=True)
+    # Beside the folder only what has its name is its own, which a renamed input's record is not.
+    own = str(folder.resolve())
     outdated = {
-        n for n in outdated if (folder / n).resolve().is_relative_to(folder.parent.resolve())
+        n for n in outdated if str((folder / n).resolve()).startswith((f"{own}{os.sep}", f"{own}."))
     }
     for name in (*names, *outdated):
         if (folder / name).resolve() in protected:

@@ -1,12 +1,12 @@
 """The tables of a results folder, made from its inputs' records."""
 
 from collections import Counter, defaultdict
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 from typing import Any
 
+from hemalum.io.folder_tables import renamed, write_folder_table
 from hemalum.io.ledger import Ledger
 from hemalum.io.results import CHECK, Record, read_record
-from hemalum.io.tables import write_table
 
 HEAD = ("name", "path", "status", "message", "flag", "width", "height", "mpp", "mpp_source")
 UNFINISHED = "not finished: its run was stopped, or its results were removed; run it again"
@@ -24,7 +24,8 @@ def read_results(ledger: Ledger) -> list[Record]:
             record |= {"status": "ok", "message": " ".join(record["checks"])}
         else:
             record = {"status": "failed", "message": entry.failure or UNFINISHED, "figures": {}}
-        records.append(record | {"name": entry.name, "path": entry.path, "columns": entry.columns})
+        place = {"name": entry.name, "path": entry.path, "scene": entry.scene}
+        records.append(record | place | {"columns": entry.columns})
     _flag_odd_ones([record for record in records if record["status"] == "ok"])
     for record in records:
         record["flag"] = CHECK if record["status"] == "ok" and record["message"] else ""
@@ -57,9 +58,10 @@ def _flag_odd_ones(records: Sequence[Record]) -> None:
 def write_summary(ledger: Ledger, records: Sequence[Record]) -> None:
     """Write `summary.csv`, and the tables of pieces, annotations and zones that have rows."""
     figures = [*_keys([record["figures"] for record in records]), *ledger.columns]
-    ours = list(dict.fromkeys([*HEAD, *figures]))
+    head = [*HEAD, *(["scene"] if any(record["scene"] for record in records) else [])]
+    ours = list(dict.fromkeys([*head, *figures]))
     rows = [
-        {key: record.get(key) for key in HEAD}
+        {key: record.get(key) for key in head}
         | record["figures"]
         | renamed(record["columns"], ours)
         for record in records
@@ -70,30 +72,6 @@ def write_summary(ledger: Ledger, records: Sequence[Record]) -> None:
             {"name": record["name"]} | row for record in records for row in record.get(part, ())
         ]
         write_folder_table(ledger, f"{part}.csv", rows)
-
-
-def write_folder_table(
-    ledger: Ledger, name: str, rows: Sequence[dict[str, Any]], columns: Sequence[str] | None = None
-) -> None:
-    """Write one of the ledger's `TABLES`. With no rows and no columns, it is removed."""
-    if rows or columns:
-        write_table(ledger.folder / name, rows, columns)
-    else:
-        (ledger.folder / name).unlink(missing_ok=True)
-
-
-def renamed(
-    columns: dict[str, Any], ours: Collection[str], prefix: str = "list_"
-) -> dict[str, Any]:
-    """A user's columns, with `prefix` on any name that the product also uses."""
-    taken = {name.casefold() for name in ours}
-    result = {}
-    for name, value in columns.items():
-        unique = name
-        while unique.casefold() in taken or (unique != name and unique in columns):
-            unique = prefix + unique
-        result[unique] = value
-    return result
 
 
 def _keys(rows: Sequence[dict[str, Any]]) -> list[str]:

@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import Any
 
 from hemalum.core.errors import HemalumError
-from hemalum.io.files import atomic
+from hemalum.io.files import write_bytes
 
 MAX_BYTES = 256 * 2**20
 SEPARATORS = ",;\t"
@@ -62,6 +62,14 @@ class Table:
         """A column's numbers, with a decimal point or comma; None where a cell is blank."""
         cells = enumerate(self.text(column))
         return [None if is_blank(cell) else self._number(row, column, cell) for row, cell in cells]
+
+    def positive_numbers(self, column: str) -> list[float | None]:
+        """As `numbers`, for a column of sizes."""
+        values = self.numbers(column)
+        for row, value in enumerate(values):
+            if value is not None and value <= 0:
+                raise self.error(row, f"{column} is {value:g}, but must be above 0")
+        return values
 
     def required_numbers(self, column: str) -> list[float]:
         """As `numbers`, for a column that may have no empty cell."""
@@ -155,13 +163,14 @@ def write_table(
     if columns is None:
         rows = list(rows)
         columns = list({name: None for row in rows for name in row})
-    with (
-        atomic(Path(path)) as partial,
-        partial.open("w", encoding="utf-8", errors="backslashreplace", newline="") as file,
-    ):
-        file.write(",".join(map(csv_cell, columns)) + "\n")
-        for row in rows:
-            file.write(",".join(csv_cell(row.get(name)) for name in columns) + "\n")
+    write_bytes(Path(path), csv_bytes(rows, columns))
+
+
+def csv_bytes(rows: Iterable[Mapping[str, Any]], columns: Sequence[str]) -> bytes:
+    """What `write_table` writes."""
+    lines = (columns, *([row.get(name) for name in columns] for row in rows))
+    text = "".join(",".join(map(csv_cell, cells)) + "\n" for cells in lines)
+    return text.encode(errors="backslashreplace")
 
 
 def csv_cell(value: Any) -> str:

@@ -15,6 +15,7 @@ from hemalum.core.arrays import RGB, Array, Box, Mask
 from hemalum.core.errors import UsageError
 from hemalum.core.palette import Ink
 from hemalum.io.ome import EncodedTile, encode_tile, write_pyramid
+from hemalum.io.saving import take_folder
 from hemalum.pipeline import pictures
 from hemalum.pipeline.context import SlideContext
 from hemalum.pipeline.job import Outcome, Picture, Row, Run, Task, describe_model
@@ -86,7 +87,8 @@ class AreaResult:
 
     def save(self, folder: str | os.PathLike[str]) -> None:
         """Write the label image into `folder`."""
-        self._outcome = paint_classes(self._map, self._run, Path(folder) / self._FILE)
+        folder = take_folder(folder, self._map.context.slide)
+        self._outcome = paint_classes(self._map, self._run, folder / self._FILE)
 
     @cached_property
     def _outcome(self) -> Outcome:

@@ -13,6 +13,7 @@ from hemalum.core.arrays import Array
 from hemalum.core.cells import CellTable
 from hemalum.io import exports
 from hemalum.io.models import load_model, model_hash
+from hemalum.io.saving import take_folder
 from hemalum.measure.functions import NucleusFunction, per_nucleus
 from hemalum.models.nuclei.model import NucleusModel
 from hemalum.pipeline.cell_files import write_labels, write_tables
@@ -28,7 +29,7 @@ from hemalum.pipeline.within import EVERYTHING, Scope
 from hemalum.pipeline.zone_outputs import write_zones
 from hemalum.pipeline.zones import Zones, find_zones
 from hemalum.scoring.zones import require_margin
-from hemalum.slides.reader import Slide, open_slide
+from hemalum.slides.reader import Slide
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -111,7 +112,7 @@ class NucleiResult:
 
         With a margin there is also `zones.geojson`.
         """
-        write_tables(self._zones.cells, Path(folder))
+        write_tables(self._zones.cells, take_folder(folder, self._cells.context.slide))
         write_zones(self._zones, Path(folder))
         if labels:
             write_labels(self._cells, Path(folder))
@@ -195,7 +196,7 @@ def open_detector(
     run: Run,
 ) -> Detector:
     scope, own = EVERYTHING.given(within, classes), per_nucleus(measures) if measures else None
-    slide, model = open_slide(source, mpp=mpp), nucleus_model(model)
+    slide, model = scope.open(source, mpp), nucleus_model(model)
     if slide is not source or own:
         return Detector(slide, model, run, scope, own)
     # Whoever keeps a slide open is likely to ask about one area of it after another.

@@ -24,7 +24,7 @@ from hemalum.pipeline.job import Progress, Run
 from hemalum.pipeline.region_map import map_regions, region_checks
 from hemalum.pipeline.tiles import grid
 from hemalum.pipeline.within import EVERYTHING, Scope
-from hemalum.slides.reader import Slide, open_slide
+from hemalum.slides.reader import Slide
 
 OTHER = "Other"  # the name of class 0, unless the training masks give it one
 
@@ -111,7 +111,7 @@ def find_regions(
     """
     model = model if isinstance(model, RegionModel) else load_model(model, "regions")
     scope = EVERYTHING.given(within, classes)
-    return Regions(open_slide(source, mpp=mpp), model, Run(workers, progress), scope)
+    return Regions(scope.open(source, mpp), model, Run(workers, progress), scope)
 
 
 class RegionsJob(AreaJob):

@@ -15,7 +15,7 @@ from hemalum.pipeline.areas import AreaJob, AreaResult, ClassMap, PixelClass
 from hemalum.pipeline.context import SlideContext, Source
 from hemalum.pipeline.job import Progress, Run
 from hemalum.pipeline.within import EVERYTHING, Scope
-from hemalum.slides.reader import Slide, open_slide
+from hemalum.slides.reader import Slide
 
 DEFAULT_MODEL = "components"
 
@@ -88,7 +88,7 @@ def segment(
     """
     model = model if isinstance(model, ComponentModel) else load_model(model, "components")
     scope = EVERYTHING.given(within, classes)
-    return Components(open_slide(source, mpp=mpp), model, Run(workers, progress), scope)
+    return Components(scope.open(source, mpp), model, Run(workers, progress), scope)
 
 
 class SegmentJob(AreaJob):

@@ -18,19 +18,19 @@ from hemalum.io import annotations, masks
 from hemalum.io.annotations import Annotation
 from hemalum.io.annotations.read import class_key, require_overlap
 from hemalum.io.annotations.shapes import UNCLASSIFIED
-from hemalum.io.datasets import AREAS, files_by_stem, labels_of, name_in_dataset
+from hemalum.io.datasets import DatasetIndex
+from hemalum.io.label_folder import SUFFIXES, LabelFolder
 from hemalum.io.models import load_model
 from hemalum.models.cell_types.model import CellTypeModel
 from hemalum.models.regions.model import RegionModel
-from hemalum.pipeline.context import SlideContext
+from hemalum.pipeline.context import SlideContext, Source
 from hemalum.pipeline.job import Run
 from hemalum.pipeline.pieces import TissueArray
 from hemalum.pipeline.region_map import map_regions, region_checks
 from hemalum.pipeline.selection import CellTypes, Outlines, PixelClasses, Selection
-from hemalum.slides.reader import Slide
+from hemalum.slides.reader import Slide, open_slide
 
 DEFAULT_CLASS = "tumor"
-_SUFFIXES = annotations.SUFFIXES + masks.SUFFIXES
 _LISTED = 12  # classes that an error names
 
 
@@ -65,6 +65,12 @@ class Scope:
         if classes and within is None:
             raise UsageError("--class chooses among the classes of --within, which was not given")
         return Scope(None if within is None else _typed(within), classes, self.tma)
+
+    def open(self, source: Source, mpp: float | None) -> Slide:
+        """A slide, with the pixel size that a dataset's index gives it unless `mpp` does."""
+        if mpp is None and isinstance(self.within, Path) and isinstance(source, str | os.PathLike):
+            mpp = DatasetIndex(self.within).mpp_of(Path(source))
+        return open_slide(source, mpp=mpp)
 
     def survey(self, slide: Slide, run: Run, **options: Any) -> SlideContext:
         """A slide's context with this area chosen. `options` are those of `SlideContext`."""
@@ -104,7 +110,7 @@ def _typed(spec: Any) -> Within:
 
 def _from_file(spec: Path, context: SlideContext, classes: Sequence[str]) -> Selection:
     slide = context.slide
-    path = _file_for(spec, slide.path)
+    path = _file_for(spec, slide)
     # One slide of a cohort may lack one of the classes; a file named outright may not.
     choice = _Choice(str(path), classes, lenient=path != spec)
     if _is_model(path):
@@ -114,16 +120,6 @@ def _from_file(spec: Path, context: SlideContext, classes: Sequence[str]) -> Sel
         names = masks.read_classes(table) if table else {}
         return _masked(masks.open_mask(path, (slide.width, slide.height)), names, choice)
     return _outlines(annotations.annotations_on(slide, path), slide, choice)
-
-
-def within_files(spec: str | os.PathLike[str], slide_path: Path | None) -> list[Path]:
-    """The files that decide a slide's selection. If they are missing, `Scope.select` says so."""
-    try:
-        path = _file_for(Path(spec), slide_path)
-    except HemalumError:
-        return []
-    table = masks.class_table_of(path) if path.suffix.lower() in masks.SUFFIXES else None
-    return [path, table] if table else [path]
 
 
 def counted_types(
@@ -257,32 +253,23 @@ def _modeled(
     return selection
 
 
-def _file_for(path: Path, slide: Path | None) -> Path:
+def _file_for(path: Path, slide: Slide) -> Path:
     if not path.exists():
         raise HemalumError(f"{path}: no such file or folder")
     if not path.is_dir():
         return path
-    if slide is None:
+    if slide.path is None:
         raise UsageError(f"{path} is a folder, but an array has no name to look up in it")
-    name = name_in_dataset(path, slide)
-    # A dataset keeps them one folder down. With areas to score, its other shapes are for training.
-    if files_by_stem(path / AREAS, _SUFFIXES):
-        path = path / AREAS
-    for folder in (path / "annotations", path / "masks", path):
-        itself = slide.name if folder.resolve() == slide.parent.resolve() else ""
-        files = files_by_stem(folder, _SUFFIXES, without=itself)
-        if found := labels_of(files, name, slide):
-            return found
-    raise HemalumError(f"{path} holds no annotations or mask named {name}")
+    return LabelFolder(path).file_for(slide.path, slide.scene)
 
 
 def _is_model(path: Path) -> bool:
     """A model may have any name, so look inside those that could be annotations or a mask."""
-    if path.suffix.lower() not in _SUFFIXES:
+    if path.suffix.lower() not in SUFFIXES:
         if not zipfile.is_zipfile(path):
             raise HemalumError(
                 f"{path}: damaged, or not a hemalum model; annotations and masks end in "
-                f"{', '.join(_SUFFIXES)}"
+                f"{', '.join(SUFFIXES)}"
             )
         return True
     try:

@@ -1,9 +1,10 @@
 """The one place where the tables and pages of a whole results folder are written."""
 
 from hemalum.io.exports import refresh_parquet
+from hemalum.io.folder_tables import write_folder_table
 from hemalum.io.ledger import Ledger
 from hemalum.io.results import Record
-from hemalum.io.summary import read_results, write_folder_table, write_summary
+from hemalum.io.summary import read_results, write_summary
 from hemalum.report.cohort import write_report
 from hemalum.report.methods import write_methods
 from hemalum.study.groups import Groups, pool_groups

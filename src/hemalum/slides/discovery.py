@@ -63,6 +63,11 @@ def slide_files(path: Path) -> tuple[Path, ...]:
     return (path, *sorted(file for file in others if file != path and file.is_file()))
 
 
+def is_zarr(path: Path) -> bool:
+    """Whether this is the folder of a Zarr group, as an OME-Zarr slide is."""
+    return any(os.access(path / name, os.F_OK) for name in (".zgroup", "zarr.json"))
+
+
 def _slides_among(files: list[Path]) -> list[Path]:
     slides, parts = [], set()
     series: dict[bytes, list[Path]] = {}

@@ -47,8 +47,9 @@ class Slide:
         self._cache = ChunkCache(source.layers[0])
         self.cache: dict[Any, Any] = {}  # what jobs keep of it, under keys of their own
         self.path = path
-        self._location = path and path.absolute()  # the working folder may change
+        self.location = path and path.absolute()  # the working folder may change
         self.files = source.files or ((path,) if path else ())
+        self.scene: int | None = None
         self.format = source.format
         self.offset = source.offset
         self.levels = tuple(Level(e.width, e.height, e.downsample) for e in source.layers)
@@ -109,7 +110,7 @@ class Slide:
     def __reduce__(self) -> tuple[Any, ...]:
         """A file is opened again where it is unpickled; only an array takes its pixels along."""
         mpp = self.mpp if self.mpp_source == "option" else None
-        source = self.read(self.bounds()) if self._location is None else self._location
+        source = self.read(self.bounds()) if self.location is None else self.location
         return partial(open_slide, mpp=mpp), (source,)
 
     def __repr__(self) -> str:

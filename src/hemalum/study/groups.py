@@ -5,8 +5,8 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from hemalum.io.folder_tables import renamed
 from hemalum.io.results import CHECK, Record
-from hemalum.io.summary import renamed
 from hemalum.pipeline.job import Row
 from hemalum.scoring.counting import TOO_LITTLE_TUMOR
 from hemalum.study.members import Member, group_members

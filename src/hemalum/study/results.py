@@ -12,8 +12,8 @@ import numpy as np
 from hemalum.core.arrays import Array
 from hemalum.core.errors import HemalumError, UsageError
 from hemalum.io import exports
+from hemalum.io.folder_tables import renamed
 from hemalum.io.ledger import read_ledger
-from hemalum.io.summary import renamed
 from hemalum.io.tables import Table, read_table
 
 if TYPE_CHECKING:
