@@ -13,20 +13,24 @@ from hemalum.scoring.zones import locate_cells
 
 CELLS_PER_MM2 = 5000
 SMALL, LARGE = 200_000, 2_000_000
-MARGIN = 500
-SPACING, RADIUS = 3000, 1000  # µm; the tumor is a grid of discs, so its edge grows with its area
+MARGIN, TILE = 500, 768  # µm
+# The tumor is a grid of discs, one in each 10 mm², so that its edge grows with its area.
+SPACING, RADIUS = 1000 * 10**0.5, 1000  # µm
+DISCS = {SMALL: (2, 2), LARGE: (8, 5)}
 
 
 def seconds(cells: int, edge: str) -> float:
     """The least CPU time of three runs."""
     cv2.setNumThreads(1)
-    side = 1000 * (cells / CELLS_PER_MM2) ** 0.5
-    x, y = np.random.default_rng(0).uniform(0, side, (2, cells))
+    width, height = (count * SPACING for count in DISCS[cells])
+    x, y = np.random.default_rng(0).uniform(0, (width, height), (cells, 2)).T
+    by_tile = np.lexsort((x // TILE, y // TILE))  # the order in which a slide's cells come
+    x, y = x[by_tile], y[by_tile]
     is_tumor = np.hypot(x % SPACING - SPACING / 2, y % SPACING - SPACING / 2) < RADIUS
-    centers = np.arange(SPACING / 2, side + SPACING, SPACING)
-    discs = shapely.buffer(shapely.points(*np.meshgrid(centers, centers)), RADIUS, quad_segs=64)
+    centers = shapely.points(*(np.indices(DISCS[cells]) + 0.5) * SPACING)
+    discs = shapely.buffer(centers, RADIUS, quad_segs=64)
     drawn = shapely.union_all(discs) if edge == "drawn" else None
-    pieces = np.ones((int(side / STEP_MICRONS),) * 2, np.int32)
+    pieces = np.ones((int(height / STEP_MICRONS), int(width / STEP_MICRONS)), np.int32)
     times = []
     for _ in range(3):
         start = time.process_time()

@@ -9,7 +9,7 @@ from hemalum.io.annotations import Annotation
 from hemalum.io.annotations.shapes import UNCLASSIFIED
 from hemalum.pipeline.context import SlideContext
 from hemalum.pipeline.selection import Outlines, PixelClasses
-from hemalum.scoring.zones import GRID_ERROR, filled
+from hemalum.scoring.zones import GRID_ERROR, holes
 
 # By its name, or as an outline or a mask that has none.
 _TUMOR = re.compile(rf"tumou?r.*|{UNCLASSIFIED}|class_\d+", re.IGNORECASE)
@@ -39,6 +39,5 @@ def surroundings(context: SlideContext, margin: float, mpp: float) -> Outlines |
         return None
     # Rounder than by default, so that the band nowhere falls short of the margin.
     reach = shapely.buffer(tumor.simplify(1 / mpp), (margin + GRID_ERROR) / mpp, quad_segs=32)
-    holes = filled(tumor).difference(tumor)
-    band = reach.difference(holes).difference(left_out(context))
+    band = reach.difference(holes(tumor)).difference(left_out(context))
     return Outlines("around the tumor", [Annotation(band)])

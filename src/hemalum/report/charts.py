@@ -13,7 +13,7 @@ from hemalum.io.results import Record
 from hemalum.report.figures import label, shown
 
 MIN_INPUTS = 3
-RANGES = {"percent_positive": 100, "hotspot_percent": 100, "h_score": 300}
+RANGES = {"percent_positive": 100, "hotspot_percent": 100, "percent_tumor": 100, "h_score": 300}
 CHROMA = 25  # the stain chart spans at least this much CIELAB a* and b* on each side of gray
 INK = "#4a4fb5"
 

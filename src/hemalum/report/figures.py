@@ -1,5 +1,6 @@
 """Figures as people read them."""
 
+import re
 from typing import Any
 
 from hemalum.core.kinds import ResultKind
@@ -7,8 +8,20 @@ from hemalum.io.results import Record
 
 LABELS = {
     "percent_positive": "% positive",
+    "percent_positive_all": "% positive of all cells",
+    "percent_positive_min": "lowest member, %",
+    "percent_positive_max": "highest member, %",
+    "percent_positive_sd": "SD between members",
+    "percent_tumor": "% tumor cells",
+    "percent_tumor_min": "lowest member, %",
+    "percent_tumor_max": "highest member, %",
+    "percent_tumor_sd": "SD between members",
+    "percent_low": "95% from",
+    "percent_high": "95% to",
     "true_percent": "true % positive",
     "hotspot_percent": "hot spot %",
+    "stroma_immune_cells": "immune cells in the tumor's stroma",
+    "stroma_immune": "immune cells in stroma",
     "h_score": "H-score",
     "allred": "Allred",
     "grade_1": "nuclei 1+",
@@ -16,8 +29,15 @@ LABELS = {
     "grade_3": "nuclei 3+",
 }
 INTERVAL = ("percent_low", "percent_high")  # which the headline gives
-UNITS = {"_mm2": ", mm²", "_um2": ", µm²", "_um": ", µm", "_px": ", pixels", "_od": ", OD"}
-SPELLED = {"dab": "DAB", "dice": "Dice", "f1": "F1", "pq": "PQ", "aji": "AJI"}
+UNITS = {
+    "_per_mm2": " per mm²",
+    "_mm2": ", mm²",
+    "_um2": ", µm²",
+    "_um": ", µm",
+    "_px": ", pixels",
+    "_od": ", OD",
+}
+SPELLED = {"her2": "HER2", "dab": "DAB", "dice": "Dice", "f1": "F1", "pq": "PQ", "aji": "AJI"}
 MPP_SOURCES = {"option": "as given", "file": "from the file", "estimated": "estimated"}
 
 
@@ -37,11 +57,11 @@ def shown(value: Any, key: str = "") -> str:
         return f"{value:,}"
     if not isinstance(value, float):
         return str(value)
-    if key.endswith("_share"):
+    if re.search("_share(_min|_max|_sd)?$", key):
         return f"{value:.1%}"
     if key in LABELS:
         return f"{value:,.1f}"
-    return f"{value:,.0f}" if value >= 100 else f"{value:.3g}"
+    return f"{value:,.0f}" if abs(value) >= 100 else f"{value:.3g}"
 
 
 def labeled(figures: dict[str, Any]) -> list[tuple[str, str]]:
@@ -51,8 +71,8 @@ def labeled(figures: dict[str, Any]) -> list[tuple[str, str]]:
 
 def is_minor(key: str) -> bool:
     """Whether a figure is left out of wide tables. The CSV files hold them all."""
-    in_detail = key.endswith(("_px", "_mm2")) and not key.startswith(("analyzed", "tissue"))
-    return in_detail or key in INTERVAL or key.startswith("grade_")
+    area = key.endswith(("_px", "_area_mm2")) and not key.startswith(("analyzed", "tissue"))
+    return area or key in INTERVAL or key.startswith("grade_")
 
 
 def columns_of(rows: list[dict[str, Any]]) -> list[str]:
@@ -61,6 +81,11 @@ def columns_of(rows: list[dict[str, Any]]) -> list[str]:
     used = {
         k for row in rows for k, value in row.items() if value is not None and value is not False
     }
+    used -= {key for key in keys if key.endswith("_cells")}  # their densities say as much
+    if "percent_positive" in keys:  # beside a marker's scores, only its own density has room
+        used -= {key for key in keys if key.endswith("_per_mm2") and key != "positive_per_mm2"}
+    if "percent_positive_sd" in keys:  # a group has no headline to give its interval
+        return [key for key in keys if key in used and (key in INTERVAL or not is_minor(key))]
     return [key for key in keys if key in used and not is_minor(key)]
 
 
@@ -88,13 +113,25 @@ def in_words(kind: ResultKind, figures: dict[str, Any]) -> str:
             return (
                 "{percent_positive:.1f}% positive (95% interval {percent_low:.1f} to "
                 "{percent_high:.1f}) of {nuclei:,}, counting {counted}.".format_map(figures)
-            )
+            ) + _of_all(figures)
+        case ResultKind.NUCLEI if figures.get("percent_tumor") is not None:
+            counted = figures["counted"].removeprefix("all ")
+            return f"{figures['nuclei']:,} {counted}; {figures['percent_tumor']:.0f}% are tumor."
         case ResultKind.SCORE | ResultKind.NUCLEI:
             return f"{figures['nuclei']:,} {figures['counted'].removeprefix('all ')}."
     names = [key.removesuffix("_area_px") for key in figures if key.endswith("_area_px")]
     shares = {name: figures[f"{name}_share"] for name in names}
     said = [f"{name} {share:.1%}" for name, share in shares.items() if share is not None]
     return (", ".join(said) or "done") + "."
+
+
+def _of_all(figures: dict[str, Any]) -> str:
+    """The percentage without the choice of cells, where that choice left any out."""
+    types = [key.removesuffix("_per_mm2") for key in figures if key.endswith("_per_mm2")]
+    cells = sum(figures.get(f"{name}_cells") or 0 for name in types if name != "stroma_immune")
+    if cells <= figures["nuclei"]:
+        return ""
+    return f" Of all {cells:,} cells, {figures['percent_positive_all']:.1f}%."
 
 
 def is_array(record: Record) -> bool:

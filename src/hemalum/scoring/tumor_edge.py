@@ -13,8 +13,8 @@ from hemalum.tissue.morphology import fill_holes
 STEP_MICRONS = 8.0  # about a nucleus
 # A cell typed as tumor counts only in company, since stray ones are mostly mistakes: within a
 # Gaussian window of this σ there must be this many, and they must be this share of all cells.
-COMPANY_MICRONS, LEAST_COMPANY, LEAST_SHARE = 20.0, 3.0, 1 / 3
-NEST_MICRONS = 24.0  # tumor cells twice this far apart are one nest
+COMPANY_MICRONS, LEAST_COMPANY, LEAST_SHARE = 20.0, 3.0, 0.5
+NEST_MICRONS = 8.0  # a gap twice this wide between tumor cells is part of their nest
 BED_MICRONS = 100.0  # nests twice this far apart are one tumor, with the stroma between them
 RIM_MICRONS = 40.0  # a strip this thin between tumor and glass is the tissue mask's own slack
 MAX_ENCLOSED_MICRONS2 = 1e6  # larger tissue that the tumor surrounds has a margin of its own

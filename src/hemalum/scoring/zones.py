@@ -127,17 +127,19 @@ def zone_of(distance: Array, margin: float) -> Array:
     return np.array([BEYOND, OUTER, INNER, CORE], np.uint8)[passed]
 
 
-def filled(area: shapely.Geometry) -> shapely.Geometry:
-    """An area without its holes."""
-    return shapely.union_all(shapely.polygons(shapely.get_exterior_ring(shapely.get_parts(area))))
+def holes(area: shapely.Geometry) -> shapely.Geometry:
+    """What an area encloses."""
+    rings = [ring for part in shapely.get_parts(area) for ring in shapely.get_rings(part)[1:]]
+    return shapely.union_all([shapely.Polygon(ring) for ring in rings]).difference(area)
 
 
 class _Outline:
     """A drawn tumor. A hole in it was left out, as necrosis is, so it is no margin."""
 
     def __init__(self, area: shapely.Geometry, shape: tuple[int, ...]) -> None:
-        self._filled = filled(area)
-        self._left_out = self._filled.difference(area)
+        self._left_out = holes(area)
+        outer = shapely.polygons(shapely.get_exterior_ring(shapely.get_parts(area)))
+        self._filled = shapely.union_all(outer)
         shapely.prepare([self._filled, self._left_out])
         whole = Box(0, 0, shape[1], shape[0])
         self.inside = rasterize(area, whole, STEP_MICRONS)
