@@ -29,9 +29,9 @@ def test_the_report_in_a_browser(tmp_path, browser):
 
     assert [url for url in requests if not url.startswith("data:")] == [page.url]
     assert names()[:2] == ["zz-gone", "small"]
-    page.get_by_role("button", name="% positive").click()
+    page.get_by_role("button", name="% positive", exact=True).click()
     assert names() == ["low", "small", HOSTILE, "high", "zz-gone"]
-    page.get_by_role("button", name="% positive").click()
+    page.get_by_role("button", name="% positive", exact=True).click()
     assert names() == ["high", HOSTILE, "small", "low", "zz-gone"]
     assert page.locator("svg circle").count() == 8
     for width in (1280, 390):
