@@ -1,5 +1,7 @@
 """One picture, saved in the ways that people save it."""
 
+import io
+
 import cv2
 import imagecodecs
 import numpy as np
@@ -221,6 +223,7 @@ def ome(**sizes):
         (tiff(imagej=True, resolution=(1, 1), metadata={"unit": "pixel"}), None),
         (ome(PhysicalSizeX=0.3, PhysicalSizeY=0.3), 0.3),
         (ome(PhysicalSizeX=250, PhysicalSizeXUnit="nm"), 0.25),
+        (ome(PhysicalSizeX=0.25, PhysicalSizeY=250, PhysicalSizeYUnit="nm"), 0.25),
         (ome(PhysicalSizeX=1, PhysicalSizeXUnit="mm"), None),
         (ome(PhysicalSizeX=1, PhysicalSizeXUnit="pixel"), None),
         (ome(PhysicalSizeX=352.7778), None),
@@ -276,3 +279,49 @@ def test_real_files_match_another_reader(data, name, size, mpp):
 def test_real_files_that_are_refused(data, name, cause):
     with pytest.raises(HemalumError, match=cause):
         open_slide(data / "formats/slides" / name)
+
+
+@pytest.mark.parametrize("compression", ["zlib", "jpeg"])
+def test_a_sparse_tiff_is_cropped_to_its_tiles_as_openslide_crops_it(tmp_path, compression):
+    rgb, path = picture(500, 500), tmp_path / "a.tif"
+    with tifffile.TiffWriter(path) as writer:
+        writer.write(rgb, tile=(128, 128), compression=compression, metadata=None)
+        half = cv2.resize(rgb, (250, 250), interpolation=cv2.INTER_AREA)
+        writer.write(half, tile=(128, 128), subfiletype=1, metadata=None)
+    with tifffile.TiffFile(path, mode="r+") as file:
+        counts = file.pages[0].tags["TileByteCounts"]
+        counts.overwrite([n * (i >= 8 and i % 4 > 0) for i, n in enumerate(counts.value)])
+    with open_slide(path) as slide:
+        assert (*slide.offset, slide.width, slide.height) == (128, 256, 372, 244)
+        for view, step in ((slide, 1), (slide, 2), (slide.full_resolution_only(), 4)):
+            expected = cv2.resize(rgb[256:, 128:], None, None, 1 / step, 1 / step, cv2.INTER_AREA)
+            assert cv2.absdiff(view.read(view.bounds(step), step), expected).mean() < 2
+
+
+@pytest.mark.parametrize(
+    ("stored", "tag", "marked"),
+    [
+        (stored, tag, marked)
+        for stored in ("rgb", "ycbcr", "subsampled")
+        for tag in ("rgb", "ycbcr")
+        for marked in ("rgb", "ycbcr", None)
+        if stored in (tag, marked, "subsampled")
+    ],
+)
+def test_jpeg_tiles_keep_true_colors_if_anything_tells_them(tmp_path, stored, tag, marked):
+    rgb, file = RGB[:256, :256], io.BytesIO()
+    half = 2 * (stored == "subsampled")
+    Image.fromarray(rgb).save(file, "JPEG", quality=95, keep_rgb=stored == "rgb", subsampling=half)
+    body = file.getvalue()[file.getvalue().index(b"\xff\xdb") :]
+    body = body.replace(b"R\x11\0G\x11\0B\x11\0", b"\1\x11\0\2\x11\0\3\x11\0")
+    body = body.replace(b"\3R\0G\0B\0", b"\3\1\0\2\0\3\0")
+    marker = {
+        "rgb": b"\xff\xee\0\x0eAdobe\0d\0\0\0\0\0",
+        "ycbcr": b"\xff\xe0\0\x10JFIF\0\1\1\0\0\1\0\1\0\0",
+    }.get(marked, b"")
+    stream = iter([b"\xff\xd8" + marker + body])
+    options = {"shape": rgb.shape, "dtype": "uint8", "tile": (256, 256), "compression": "jpeg"}
+    tifffile.imwrite(path := tmp_path / "a.tif", stream, **options)
+    with tifffile.TiffFile(path, mode="r+") as written:
+        written.pages[0].tags["PhotometricInterpretation"].overwrite(2 if tag == "rgb" else 6)
+    assert cv2.absdiff(whole(path), rgb).mean() < 3

@@ -37,7 +37,10 @@ def test_missing_empty_and_foreign_files(tmp_path):
         ("a.svs", b"", "empty"),
         ("b.svs", b"<html>404</html>", "not an image"),
         ("c.png", b"notes", "not an image"),
-        ("d.vsi", b"II*\0", "export"),
+        ("d.vsi", b"II*\0", "Olympus VSI.*bfconvert"),
+        ("f.avs", b"notes", "Argos AVS.*export"),
+        ("g.isyntax", b"<Data", "Philips iSyntax.*isyntax2raw"),
+        ("h.czi", b"ZISRAWFILE" + bytes(600), "damaged"),
         ("e.tif", b"II*\0\xff\xff\0\0", "cut off"),
     ]:
         (tmp_path / name).write_bytes(content)
@@ -156,14 +159,9 @@ def test_fluorescence_is_refused(tmp_path):
     refused(merged, "fluorescence")
 
 
-def test_stacks_and_several_scenes_are_refused(tmp_path):
+def test_a_stack_is_refused(tmp_path):
     tifffile.imwrite(tmp_path / "z.ome.tif", np.stack([RGB] * 5), metadata={"axes": "ZYXS"})
     refused(tmp_path / "z.ome.tif", "stack of 5")
-    for name in ("scenes.ome.tif", "pages.tif"):
-        with tifffile.TiffWriter(tmp_path / name) as writer:
-            writer.write(RGB)
-            writer.write(RGB[:500, :400])
-        refused(tmp_path / name, "2 separate images")
 
 
 def test_glass_padding_and_dark_tissue_are_not_refused():

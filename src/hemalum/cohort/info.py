@@ -9,11 +9,12 @@ from hemalum.slides.reader import open_slide
 
 def describe(item: Input) -> Row:
     """An input's size, levels and pixel size, or why it does not open."""
-    row = {"name": printable(item.path.stem), "path": printable(item.path)}
+    row: Row = {"name": printable(item.path.stem), "path": printable(item.path)}
+    row |= {"scene": item.scene} if item.scene else {}
     try:
         if item.problem:
             raise HemalumError(item.problem)
-        with open_slide(item.path, mpp=item.mpp) as slide:
+        with open_slide(item.path, mpp=item.mpp, scene=item.scene) as slide:
             return row | {
                 "status": "ok",
                 "format": slide.format,

@@ -10,6 +10,7 @@ from pathlib import Path
 from hemalum.core.errors import HemalumError, UsageError
 from hemalum.io.tables import is_blank, read_table
 from hemalum.slides.discovery import find_slides
+from hemalum.slides.reader import count_scenes
 
 # A workbook is taken for a list too, so that it is refused with the advice to save it as CSV.
 LIST_SUFFIXES = (".csv", ".tsv", ".txt", ".xlsx", ".xls", ".ods")
@@ -48,6 +49,25 @@ def gather_inputs(
         for item in _listed(named) if listed else _expanded(named):
             found.setdefault(repr(item), item)
     return list(found.values())
+
+
+def with_scenes(inputs: Sequence[Input]) -> list[Input]:
+    """An input for each scene of a file that holds several, or the one in its list's `scene`."""
+    expanded = []
+    for item in inputs:
+        count = 1 if item.problem else count_scenes(item.path)
+        columns = {key: cell for key, cell in item.columns.items() if key.casefold() != "scene"}
+        chosen = "".join(item.columns[key] for key in item.columns.keys() - columns.keys())
+        if count == 1:
+            expanded.append(item)
+        elif is_blank(chosen):
+            expanded += [replace(item, scene=n + 1, columns=columns) for n in range(count)]
+        elif chosen.isdecimal() and 1 <= int(chosen) <= count:
+            expanded.append(replace(item, scene=int(chosen), columns=columns))
+        else:
+            problem = f"its row asks for scene {chosen!r}, but the file has scenes 1 to {count}"
+            expanded.append(replace(item, problem=problem))
+    return expanded
 
 
 def absolute(path: str | os.PathLike[str]) -> Path:

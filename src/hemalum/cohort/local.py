@@ -117,7 +117,7 @@ def _keep(job: Job) -> None:
 def _run(item: WorkItem, cores: int, only_small: bool) -> Failure | None:
     # A file that does not open is not set aside: processing it reports why.
     if only_small:
-        with suppress(Exception), open_slide(item.input.path) as slide:
+        with suppress(Exception), open_slide(item.input.path, scene=item.input.scene) as slide:
             if slide.width * slide.height > SMALL_PIXELS:
                 return TOO_LARGE
     return process(_job, item, Run(cores, lambda *done: _pipe.send(done)))

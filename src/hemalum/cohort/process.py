@@ -57,7 +57,10 @@ def process(job: Job, work: WorkItem, run: Run) -> Failure | None:
 
 def _process(job: Job, work: WorkItem, run: Run) -> None:
     item, name = work.input, work.folder.name
-    with open_slide(item.path, mpp=item.mpp) as slide, staging(work.folder) as staged:
+    with (
+        open_slide(item.path, mpp=item.mpp, scene=item.scene) as slide,
+        staging(work.folder) as staged,
+    ):
         read = [*slide.files, *work.settings.get("reads", ()), *work.areas]
         # Stamped first, so that a file still being copied is redone next time.
         sources = stamps(read)

@@ -10,7 +10,7 @@ from typing import Protocol
 from hemalum import __version__
 from hemalum.cohort.areas import with_areas
 from hemalum.cohort.cluster import connect, run_on_cluster
-from hemalum.cohort.inputs import Input, absolute
+from hemalum.cohort.inputs import Input, absolute, with_scenes
 from hemalum.cohort.local import run_locally
 from hemalum.cohort.process import Failure, WorkItem
 from hemalum.core.errors import HemalumError, UsageError
@@ -57,6 +57,7 @@ def run_cohort(
     with ExitStack() as stack:
         client = stack.enter_context(connect(scheduler)) if scheduler else None
         ledger = stack.enter_context(hold(output, job.command))
+        inputs = with_scenes(inputs)
         before = {entry.key for entry in ledger.entries}
         claimed = claim(ledger, [_claim(item) for item in inputs], job.beside)
         entries = {entry.name: entry for entry in claimed}

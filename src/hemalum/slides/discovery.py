@@ -7,15 +7,9 @@ import struct
 from contextlib import suppress
 from pathlib import Path
 
-_PHOTOS = (".png", ".jpg", ".jpeg", ".jfif", ".bmp", ".webp", ".jp2")
-_TIFFS = (".tif", ".tiff", ".btf", ".tf2", ".tf8", ".qptiff", ".svs")
-_SCANS = (".ndpi", ".mrxs", ".scn", ".bif", ".vms", ".vmu", ".svslide", ".czi", ".dcm", ".dicom")
-SUFFIXES = frozenset(_PHOTOS + _TIFFS + _SCANS)
-# Scanners' formats that cannot be read. They are listed, so that each fails in plain sight.
-UNREADABLE_SUFFIXES = frozenset(
-    [".vsi", ".isyntax", ".i2syntax", ".kfb", ".sdpc", ".lif", ".nd2", ".heic"]
-)
+from hemalum.slides.formats import PHOTOS, SUFFIXES
 
+_ASSOCIATED = re.compile(r"\W*(label|macro|overview|thumbnail|preview)( image)?\W*", re.IGNORECASE)
 # What scanners save beside a slide. Its label can show a patient's name.
 _SIDECAR = re.compile(r"(.+?)[ ._-]+(?:label|macro|overview|preview|thumb(?:nail)?)", re.I)
 _SYSTEM_FOLDERS = ("__MACOSX", "@eaDir", "$RECYCLE.BIN", "System Volume Information", "lost+found")
@@ -37,6 +31,8 @@ def find_slides(folder: Path) -> list[Path]:
         return []
     if (index := _mirax_index(folder)) is not None:
         return [index]
+    if is_zarr(folder):
+        return [folder]
     slides: list[Path] = []
     seen = set()
     walk = os.walk(folder, onerror=lambda e: slides.append(Path(e.filename)), followlinks=True)
@@ -47,6 +43,8 @@ def find_slides(folder: Path) -> list[Path]:
             continue
         seen.add(here.resolve())
         folders[:] = sorted(name for name in folders if _may_hold_slides(here / name))
+        slides += [here / name for name in folders if is_zarr(here / name)]
+        folders[:] = [name for name in folders if not is_zarr(here / name)]
         slides += _slides_among([here / name for name in names if not _is_hidden(name)])
     return sorted(slides, key=_natural)
 
@@ -65,7 +63,13 @@ def slide_files(path: Path) -> tuple[Path, ...]:
 
 def is_zarr(path: Path) -> bool:
     """Whether this is the folder of a Zarr group, as an OME-Zarr slide is."""
-    return any(os.access(path / name, os.F_OK) for name in (".zgroup", "zarr.json"))
+    marks = (".zgroup", "zarr.json", *([""] if path.suffix.lower() == ".zarr" else []))
+    return any(os.access(path / name, os.F_OK) for name in marks)
+
+
+def is_associated(name: str) -> bool:
+    """Whether an image of this name is a photograph of the slide, which can name a patient."""
+    return bool(_ASSOCIATED.fullmatch(name))
 
 
 def _slides_among(files: list[Path]) -> list[Path]:
@@ -77,12 +81,12 @@ def _slides_among(files: list[Path]) -> list[Path]:
         maybe_dicom = suffix in (".dcm", ".dicom", "") or suffix[1:].isdigit()
         if maybe_dicom and (uid := _dicom_series(file)):
             series.setdefault(uid, []).append(file)
-        elif suffix in SUFFIXES | UNREADABLE_SUFFIXES:
+        elif suffix in SUFFIXES:
             slides.append(file)
             if suffix in (".vms", ".vmu"):
                 parts.update(_hamamatsu_parts(file))
     slides += [max(sorted(group), key=lambda f: f.stat().st_size) for group in series.values()]
-    scans = {name for s in slides if s.suffix.lower() not in _PHOTOS for name in (s.stem, s.name)}
+    scans = {name for s in slides if s.suffix.lower() not in PHOTOS for name in (s.stem, s.name)}
     parts.update(s for s in slides if (side := _SIDECAR.fullmatch(s.stem)) and side[1] in scans)
     return [slide for slide in slides if slide not in parts]
 

@@ -1,6 +1,8 @@
 """JPEG decoding that fails on damage, where most decoders fill in gray and carry on."""
 
 import re
+from contextlib import suppress
+from typing import NamedTuple
 
 import simplejpeg
 
@@ -9,15 +11,58 @@ from hemalum.slides.layers import require_fits_memory
 
 SHRINKS = (1, 2, 4, 8)
 
-# An Adobe marker that says "these three components are R, G and B, not Y, Cb and Cr".
-_STORED_AS_RGB = b"\xff\xee\x00\x0eAdobe\x00\x64\x00\x00\x00\x00\x00"
+# An Adobe marker but for its last byte, which is 0 for R, G and B, and 1 for Y, Cb and Cr.
+_ADOBE = b"\xff\xee\x00\x0eAdobe\x00\x64\x00\x00\x00\x00"
 _MARKER = re.compile(rb"\xff([\xc0-\xcf\xda-\xfe])(..)", re.DOTALL)  # and its segment's length
-_JFIF, _SEQUENTIAL, _SCAN = 0xE0, (0xC0, 0xC1), 0xDA
+_JFIF, _ADOBE_KIND, _SEQUENTIAL, _PROGRESSIVE, _SCAN = 0xE0, 0xEE, (0xC0, 0xC1), 0xC2, 0xDA
 
 
-def decode_jpeg(data: bytes, *, shrink: int = 1, colorspace: str = "RGB") -> Array:
-    """Decode at 1/shrink of the size, which skips most of the work. Damage raises ValueError."""
-    data = _with_clean_header(data)
+class _Stream(NamedTuple):
+    body: bytes  # all but the start, and the markers that name the color space
+    rgb: bool | None  # whether it says that it stores RGB or YCbCr, if it says
+    subsampled: bool
+
+
+def decode_jpeg(data: bytes) -> Array:
+    """A JPEG file as RGB. Damage raises ValueError."""
+    stream = _parsed(data)
+    return _decode(stream, bool(stream.rgb))
+
+
+class TileDecoder:
+    """Decodes the JPEG tiles of a TIFF, whose tag and streams may name different color spaces.
+
+    Writers get either wrong. Where they disagree, the pixels of one `sample` tile decide.
+    """
+
+    def __init__(self, tables: bytes | None, tagged_rgb: bool, sample: bytes) -> None:
+        self._start, self._tagged_rgb = b"\xff\xd8" + (tables or b"")[2:-2], tagged_rgb
+        self._tag_wins = False
+        stream = _parsed(self._start + sample[2:])
+        if stream.rgb not in (None, tagged_rgb) and not stream.subsampled:
+            with suppress(ValueError):  # damage is told when the tile is read
+                self._tag_wins = _looks_like_rgb(_decode(stream, rgb=True)) == tagged_rgb
+
+    def __call__(self, tile: bytes, shrink: int, *, gray: bool = False) -> Array:
+        """Decode at 1/shrink of the size, which skips most of the work."""
+        stream = _parsed(self._start + tile[2:])
+        rgb = self._tagged_rgb if stream.rgb is None or self._tag_wins else stream.rgb
+        rgb &= not stream.subsampled  # only chroma is ever stored in less detail
+        return _decode(stream, rgb, shrink, "GRAY" if gray else "RGB")
+
+
+def _looks_like_rgb(stored: Array) -> bool:
+    """In tissue, Cb and Cr vary far less than Y. On blank glass they are 128."""
+    pixels = stored.reshape(-1, 3)
+    pixels = pixels[pixels[:, 0] > 8] if pixels[:, 0].max() > 8 else pixels  # less any padding
+    first, *others = pixels.std(axis=0)
+    if first > 5:
+        return bool(sum(others) > first)
+    return bool(abs(pixels[:, 1:].mean(axis=0) - 128).sum() > 60)
+
+
+def _decode(stream: _Stream, rgb: bool, shrink: int = 1, colorspace: str = "RGB") -> Array:
+    data = b"".join([b"\xff\xd8", _ADOBE, b"\0" if rgb else b"\1", stream.body])
     height, width, _, _ = simplejpeg.decode_jpeg_header(data)
     require_fits_memory(width, height)
     height, width = -(-height // shrink), -(-width // shrink)
@@ -28,21 +73,25 @@ def decode_jpeg(data: bytes, *, shrink: int = 1, colorspace: str = "RGB") -> Arr
     )
 
 
-def _with_clean_header(data: bytes) -> bytes:
+def _parsed(data: bytes) -> _Stream:
     """Without cameras' harmless quirks: stray bytes, and odd values that decoders do not use."""
-    parts, at, sequential = [data[:2]], 2, False
+    parts, at, sequential, subsampled = [], 2, False, False
+    said: dict[int, bool] = {}
     while marker := _MARKER.search(data, at):
         kind, at = marker[1][0], marker.start(2) + int.from_bytes(marker[2])
         segment = data[marker.start() : at]
-        sequential |= kind in _SEQUENTIAL
         if kind == _JFIF and segment[4:9] == b"JFIF\0":
-            segment = segment[:9] + b"\1\1" + segment[11:]  # its revision
-        parts.append(segment[:-3] + b"\0\x3f\0" if kind == _SCAN and sequential else segment)
+            said[0] = False
+        elif kind == _ADOBE_KIND and segment[4:9] == b"Adobe":
+            said[1] = segment[15:16] == b"\0"
+        else:
+            parts.append(segment[:-3] + b"\0\x3f\0" if kind == _SCAN and sequential else segment)
+        if kind in (*_SEQUENTIAL, _PROGRESSIVE):
+            sequential, subsampled = kind in _SEQUENTIAL, len(set(segment[11::3])) > 1
+            said |= {2: True} if segment[10::3] == b"RGB" else {}
         if kind == _SCAN:
             break
-    return b"".join([*parts, memoryview(data)[at:]])
-
-
-def tiff_prefix(tables: bytes | None, *, stored_as_rgb: bool) -> bytes:
-    """What replaces a TIFF tile's first two bytes to make it a JPEG stream that stands alone."""
-    return b"\xff\xd8" + (_STORED_AS_RGB if stored_as_rgb else b"") + (tables or b"")[2:-2]
+    # The first of these that is there counts, as in libjpeg.
+    return _Stream(
+        b"".join([*parts, memoryview(data)[at:]]), said.get(min(said, default=0)), subsampled
+    )

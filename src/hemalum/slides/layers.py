@@ -1,15 +1,16 @@
 """What every backend gives the reader: resolution layers that are decoded chunk by chunk."""
 
+import math
 import threading
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
 from cachetools import LRUCache, cached
 
 from hemalum.core.arrays import RGB, Box
-from hemalum.core.errors import HemalumError
+from hemalum.core.errors import HemalumError, UsageError
 
 # An image, strip or tile that must be decoded in one piece: 750 MB as RGB.
 MAX_PIECE_PIXELS = 250_000_000
@@ -51,7 +52,38 @@ class Source:
     offset: tuple[int, int] = (0, 0)
     tiled: bool = False
     files: tuple[Path, ...] = ()
+    scenes: int = 1  # in its file
+    separate_channels: bool = False  # as fluorescence has them
     close: Callable[[], None] = lambda: None
+
+
+def scene_index(count: int, scene: int | None) -> int:
+    """The place among a file's scenes of the one asked for, which is numbered from 1."""
+    if scene is None and count > 1:
+        raise HemalumError(
+            f"the file holds {count} scenes, each a scanned area of its own; choose one with "
+            "hemalum.open_slide(path, scene=1), or save it as a file of its own"
+        )
+    if scene is not None and not 1 <= scene <= count:
+        raise UsageError(f"there is no scene {scene}: the file holds {count}, numbered from 1")
+    return (scene or 1) - 1
+
+
+def cropped(layer: Layer, bounds: Box) -> Layer:
+    """The part of a layer inside `bounds`, which are at full resolution."""
+    x, y = round(bounds.x / layer.scale[0]), round(bounds.y / layer.scale[1])
+    width = max(1, min(math.ceil(bounds.width / layer.scale[0]), layer.width - x))
+    height = max(1, min(math.ceil(bounds.height / layer.scale[1]), layer.height - y))
+    x, y = min(x, layer.width - 1), min(y, layer.height - 1)
+    whole = ChunkCache(layer, share=0.1)
+
+    def decode(column: int, row: int, shrink: int) -> RGB:
+        size = layer.chunk_width, layer.chunk_height
+        box = Box(x + column * size[0], y + row * size[1], *size).clipped(Box(x, y, width, height))
+        return whole.region(layer, shrink, Box(*(-(-side // shrink) for side in box)))
+
+    shrinks = tuple(each for each in layer.shrinks if x % each == y % each == 0)
+    return replace(layer, width=width, height=height, decode=decode, shrinks=shrinks)
 
 
 def level_scale(full: Size, level: Size, tile: Size | None = None) -> tuple[float, float]:
@@ -87,8 +119,8 @@ def require_fits_memory(width: int, height: int) -> None:
 class ChunkCache:
     """Assembles regions, keeping recent chunks since neighboring tiles share their margins."""
 
-    def __init__(self, base: Layer) -> None:
-        budget = _TILE_CACHE_BYTES + 3 * base.chunk_width * base.chunk_height
+    def __init__(self, base: Layer, share: float = 1) -> None:
+        budget = share * _TILE_CACHE_BYTES + 3 * base.chunk_width * base.chunk_height
         if base.chunk_width >= base.width:  # strips: each serves a whole row of work tiles
             rows = _STRIP_CACHE_ROWS + base.chunk_height
             budget += min(_STRIP_CACHE_BYTES, 3 * rows * base.width)

@@ -16,6 +16,10 @@ _MICRONS = {
     "micron": 1.0,
     "micrometer": 1.0,
     "micrometre": 1.0,
+    "nanometer": 1e-3,
+    "millimeter": 1e3,
+    "centimeter": 1e4,
+    "meter": 1e6,
     "mm": 1e3,
     "cm": 1e4,
     "m": 1e6,
@@ -28,10 +32,14 @@ _FINEST = 0.01  # µm; far below what light resolves
 PixelSize = tuple[float, float]
 
 
+def in_microns(length: float, unit: str) -> float:
+    """NaN where the unit is no length."""
+    return float(f"{length * _MICRONS.get(unit.lower().removesuffix('s'), math.nan):.14g}")
+
+
 def from_lengths(across: float, down: float, unit: str = "µm") -> PixelSize | None:
     """A size that microscope metadata states, unless a converter copied it from a dpi setting."""
-    microns = _MICRONS.get(unit.lower().removesuffix("s"), math.nan)
-    size = (across * microns, down * microns)
+    size = in_microns(across, unit), in_microns(down, unit)
     if not all(_FINEST <= side < 999 for side in size):
         return None
     dpi = MICRONS_PER_INCH / size[0]

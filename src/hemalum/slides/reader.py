@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import replace
 from functools import partial
 from os import PathLike
@@ -13,8 +13,9 @@ import numpy as np
 
 from hemalum.core.arrays import RGB, Array, Box
 from hemalum.core.errors import HemalumError, UsageError
-from hemalum.slides.discovery import UNREADABLE_SUFFIXES, find_slides
-from hemalum.slides.layers import ChunkCache, Layer, Source
+from hemalum.slides.discovery import find_slides, is_zarr
+from hemalum.slides.formats import PHOTOS, TIFFS, refusal
+from hemalum.slides.layers import ChunkCache, Layer, Source, scene_index
 from hemalum.slides.pictures import open_array, open_picture
 from hemalum.slides.pixel_size import square
 from hemalum.slides.pixels import not_brightfield
@@ -42,14 +43,17 @@ class Level(NamedTuple):
 class Slide:
     """An image of any size, read as 8-bit RGB at any scale, from any thread. See `open_slide`."""
 
-    def __init__(self, source: Source, path: Path | None, mpp: float | None) -> None:
+    def __init__(
+        self, source: Source, path: Path | None, mpp: float | None, scene: int | None = None
+    ) -> None:
         self._source = source
         self._cache = ChunkCache(source.layers[0])
         self.cache: dict[Any, Any] = {}  # what jobs keep of it, under keys of their own
         self.path = path
         self.location = path and path.absolute()  # the working folder may change
         self.files = source.files or ((path,) if path else ())
-        self.scene: int | None = None
+        self.scenes = source.scenes
+        self.scene = scene if source.scenes > 1 else None
         self.format = source.format
         self.offset = source.offset
         self.levels = tuple(Level(e.width, e.height, e.downsample) for e in source.layers)
@@ -95,7 +99,9 @@ class Slide:
     def full_resolution_only(self) -> "Slide":
         """The same slide without its pyramid. Closing either one closes both."""
         source = replace(self._source, layers=self._source.layers[:1])
-        return Slide(source, self.path, self.mpp if self.mpp_source == "option" else None)
+        return Slide(
+            source, self.path, self.mpp if self.mpp_source == "option" else None, self.scene
+        )
 
     def close(self) -> None:
         self._cache.clear()
@@ -111,7 +117,7 @@ class Slide:
         """A file is opened again where it is unpickled; only an array takes its pixels along."""
         mpp = self.mpp if self.mpp_source == "option" else None
         source = self.read(self.bounds()) if self.location is None else self.location
-        return partial(open_slide, mpp=mpp), (source,)
+        return partial(open_slide, mpp=mpp, scene=self.scene), (source,)
 
     def __repr__(self) -> str:
         return f"<Slide {self.path or 'array'}: {self.width} x {self.height}, mpp={self.mpp}>"
@@ -133,16 +139,23 @@ class Slide:
         return resample(self._cache.region(layer, shrink, needed), across, down)
 
 
-def open_slide(source: str | PathLike[str] | Array | Slide, *, mpp: float | None = None) -> Slide:
+def open_slide(
+    source: str | PathLike[str] | Array | Slide,
+    *,
+    mpp: float | None = None,
+    scene: int | None = None,
+) -> Slide:
     """Open a brightfield slide or image.
 
     Parameters
     ----------
     source
-        A file, the folder of one DICOM or MIRAX slide, or an array of rows x columns x RGB(A).
-        A slide that is already open is returned as it is.
+        A file, the folder of one DICOM, MIRAX or OME-Zarr slide, or an array of rows x columns x
+        RGB(A). A slide that is already open is returned as it is.
     mpp
         The pixel size in µm. It overrides the file's.
+    scene
+        Which scanned area, from 1, of a file that holds several.
 
     Raises
     ------
@@ -158,21 +171,49 @@ def open_slide(source: str | PathLike[str] | Array | Slide, *, mpp: float | None
     with _plain_errors():
         if isinstance(source, str | PathLike):
             path = _slide_file(Path(source))
-            opened = _open_file(path)
+            opened = _open_file(path, scene)
         else:
             path, opened = None, open_array(np.asarray(source))
         try:
-            slide = Slide(opened, path, mpp)
+            scene_index(opened.scenes, scene)
+            slide = Slide(opened, path, mpp, scene)
             if slide.width * slide.height > MAX_SLIDE_PIXELS:
                 raise HemalumError(
                     f"the slide claims {slide.width:,} x {slide.height:,} pixels, over the limit "
                     f"of {MAX_SLIDE_PIXELS // 10**9} gigapixels"
                 )
-            _require_brightfield(slide)
+            _require_brightfield(slide, opened.separate_channels)
         except BaseException:
             opened.close()
             raise
     return slide
+
+
+def count_scenes(path: Path) -> int:
+    """How many scanned areas a file holds. One that does not open has one, which fails."""
+    with suppress(Exception):
+        if is_zarr(path):
+            from hemalum.slides import ome_zarr
+
+            return ome_zarr.count_scenes(path)
+        if path.suffix.lower() == ".czi":
+            from hemalum.slides import czi
+
+            return czi.count_scenes(path)
+        if path.suffix.lower() in TIFFS:
+            from hemalum.slides import tiff
+
+            count = tiff.count_scenes(path)
+            return count if count == 1 or not _vendor(path) else 1
+    return 1
+
+
+def _vendor(path: Path) -> str | None:
+    """The scanner whose format this is, unless tifffile reads that better than OpenSlide."""
+    from openslide import OpenSlide
+
+    vendor = OpenSlide.detect_format(path)
+    return None if vendor in ("aperio", "generic-tiff") else vendor
 
 
 def _slide_file(path: Path) -> Path:
@@ -186,38 +227,43 @@ def _slide_file(path: Path) -> Path:
     return slides[0]
 
 
-def _open_file(path: Path) -> Source:
+def _open_file(path: Path, scene: int | None) -> Source:
+    # Each library takes a while to import, and a photograph needs none.
+    if path.is_dir():
+        from hemalum.slides.ome_zarr import open_ome_zarr
+
+        return open_ome_zarr(path, scene)
     with path.open("rb") as file:
         head = file.read(132)
     suffix = path.suffix.lower()
     if not head:
-        raise HemalumError("the file is empty")
-    if suffix in UNREADABLE_SUFFIXES:
-        raise HemalumError(f"{suffix} files cannot be read; export the image as OME-TIFF")
+        raise HemalumError(refusal(suffix) or "the file is empty")
     is_tiff = head[:4] in _TIFF_SIGNATURES
     # A .mrxs file is itself a JPEG, of the slide's preview.
-    if not is_tiff and suffix in (".png", ".jpg", ".jpeg", ".bmp", ".webp"):
+    if not is_tiff and suffix in PHOTOS:
         return open_picture(path)
+    if head.startswith(b"ZISRAWFILE"):
+        from hemalum.slides.czi import open_czi
 
-    # These take a while to import, and a photograph needs neither.
-    from openslide import OpenSlide
+        return open_czi(path, scene)
 
     from hemalum.slides.tiff import open_tiff
     from hemalum.slides.vendor import open_vendor
 
-    vendor = OpenSlide.detect_format(path)
-    if vendor not in (None, "aperio", "generic-tiff"):
+    if vendor := _vendor(path):
         return open_vendor(path, vendor)
+    if cause := refusal(suffix):
+        raise HemalumError(cause)
     if suffix == ".mrxs":
         raise HemalumError(f"the MIRAX slide's folder of data, {path.stem}, is missing or damaged")
     if suffix == ".ndpi":
         raise HemalumError("the NDPI slide is cut off or damaged")
     if head[128:] == b"DICM" and not is_tiff:
         raise HemalumError("the DICOM file is not a whole-slide image, or is damaged")
-    return open_tiff(path) if is_tiff else open_picture(path)
+    return open_tiff(path, scene) if is_tiff else open_picture(path)
 
 
-def _require_brightfield(slide: Slide) -> None:
+def _require_brightfield(slide: Slide, separate_channels: bool) -> None:
     """One bright, colored glance settles it; before refusing, look at the whole image."""
     width, height, downsample = slide.levels[-1]
     places = [(u, v) for u in (3, 2, 4, 1, 5) for v in (3, 2, 4, 1, 5)]
@@ -227,7 +273,8 @@ def _require_brightfield(slide: Slide) -> None:
         if np.ptp(glance, axis=2).max() > 2 and np.median(glance.min(axis=2)) >= 60:
             return
     downsample = max(1, max(slide.width, slide.height) // (2 * _GLANCE))
-    if reason := not_brightfield(slide.read(slide.bounds(downsample), downsample)):
+    view = slide.read(slide.bounds(downsample), downsample)
+    if reason := not_brightfield(view, separate_channels=separate_channels):
         raise HemalumError(reason)
 
 

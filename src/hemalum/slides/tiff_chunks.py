@@ -7,11 +7,11 @@ import cv2
 import numpy as np
 from tifffile import COMPRESSION, EXTRASAMPLE, PHOTOMETRIC, PLANARCONFIG, TiffFrame, TiffPage
 
-from hemalum.core.arrays import RGB, Array, Mask
+from hemalum.core.arrays import RGB, Array, Box, Mask
 from hemalum.core.errors import HemalumError
-from hemalum.slides.jpeg import SHRINKS, decode_jpeg, tiff_prefix
+from hemalum.slides.jpeg import SHRINKS, TileDecoder
 from hemalum.slides.layers import Layer, Size, level_scale, require_fits_memory
-from hemalum.slides.pixels import full_scale, over_white, to_bytes
+from hemalum.slides.pixels import full_scale, over_white, sampled_scale, to_bytes
 
 # Compressed strips span the image, so a row of work tiles must fit the cache.
 MAX_STRIP_WIDTH = 65_536
@@ -19,7 +19,6 @@ MAX_STRIP_PIXELS = 2_000_000_000
 
 _RAW_CHUNK = 512
 _MIN_STRIP_ROWS = 64  # thin strips are decoded in groups
-_DEPTH_SAMPLES = 48
 _JPEG_CODECS: tuple[int, ...] = (COMPRESSION.JPEG, COMPRESSION.ALT_JPEG, COMPRESSION.JPEG_LOSSY)
 _JPEG2000_CODECS: tuple[int, ...] = (
     COMPRESSION.APERIO_JP2000_YCBC,
@@ -52,8 +51,10 @@ class TiffLevel:
         self._check()
         self._jpeg = page.compression in _JPEG_CODECS and page.bitspersample == 8
         self._jpeg &= page.samplesperpixel // self._planes in (1, 3)
-        stored_as_rgb = page.photometric == PHOTOMETRIC.RGB and self._planes == 1
-        self._prefix = tiff_prefix(page.jpegtables, stored_as_rgb=stored_as_rgb)
+        if self._jpeg:
+            fullest = self._read(pages[0], int(np.argmax(pages[0].databytecounts)))
+            tagged_rgb = page.photometric == PHOTOMETRIC.RGB
+            self._decode_jpeg = TileDecoder(page.jpegtables, tagged_rgb, fullest)
         self._ycbcr_jpeg2000 = page.compression == COMPRESSION.APERIO_JP2000_YCBC or (
             page.compression in _JPEG2000_CODECS and page.photometric == PHOTOMETRIC.YCBCR
         )
@@ -77,14 +78,14 @@ class TiffLevel:
         if self.page.dtype == np.uint8 or self.page.photometric == PHOTOMETRIC.PALETTE:
             return 255
         across, down = -(-self.width // self._chunk[0]), -(-self.height // self._chunk[1])
-        extremes = []
-        for index in np.random.default_rng(0).permutation(across * down):
-            samples = self._samples(int(index % across), int(index // across), 1)
-            if samples is not None and samples[..., :3].any():
-                extremes += [samples[..., :3].min(), samples[..., :3].max()]
-            if len(extremes) == 2 * _DEPTH_SAMPLES:
-                break
-        return full_scale(np.array(extremes or [0], self.page.dtype))
+        return sampled_scale(lambda column, row: self._samples(column, row, 1), across, down)
+
+    def bounds(self) -> Box:
+        """The box round the tiles that are stored."""
+        (rows, columns), (width, height) = np.nonzero(self._stored()), self._segment
+        x, y = int(columns.min()) * width, int(rows.min()) * height
+        box = Box(x, y, int(np.ptp(columns) + 1) * width, int(np.ptp(rows) + 1) * height)
+        return box.clipped(Box(0, 0, self.width, self.height))
 
     def covers(self, full: "TiffLevel") -> bool:
         """Whether this level has a tile wherever the full resolution has one.
@@ -156,21 +157,22 @@ class TiffLevel:
         part = stored[plane, top : top + _RAW_CHUNK, left : left + _RAW_CHUNK]
         return np.array(part, self.page.dtype)
 
-    def _read_segment(
-        self, page: TiffPage | TiffFrame, index: int, column: int, row: int, shrink: int
-    ) -> Array:
+    def _read(self, page: TiffPage | TiffFrame, index: int) -> bytes:
         file = page.parent.filehandle
         with file.lock:
             file.seek(page.dataoffsets[index])
-            data = file.read(page.databytecounts[index])
+            return file.read(page.databytecounts[index])
+
+    def _read_segment(
+        self, page: TiffPage | TiffFrame, index: int, column: int, row: int, shrink: int
+    ) -> Array:
+        data = self._read(page, index)
         x, y = column * self._segment[0], row * self._segment[1]
         rows = -(-min(self._segment[1], self.height - y) // shrink)
         columns = -(-min(self._segment[0], self.width - x) // shrink)
         try:
             if self._jpeg:
-                data = self._prefix + data[2:]
-                colorspace = "RGB" if self.page.shaped[-1] == 3 else "GRAY"
-                samples = decode_jpeg(data, shrink=shrink, colorspace=colorspace)
+                samples = self._decode_jpeg(data, shrink, gray=self.page.shaped[-1] == 1)
             else:
                 decoded = self._decode_segment(data, index, jpegtables=self.page.jpegtables)[0]
                 samples = np.asarray(decoded)[0]
