@@ -47,8 +47,8 @@ def application(inputs, dataset, *, mpp=0.5, results=()):
 class Api:
     """The routes of one image, as the page calls them."""
 
-    def __init__(self, client, index=0):
-        self.client = client
+    def __init__(self, client, index=0, edits="labels"):
+        self.client, self.edits = client, edits
         self.image = f"/api/images/{client.get('/api/session').json()['images'][index]['id']}"
         self.revision = None
 
@@ -56,13 +56,13 @@ class Api:
         return self.client.get(f"{self.image}/{route}")
 
     def labels(self):
-        reply = self.get("labels").raise_for_status().json()
+        reply = self.get(self.edits).raise_for_status().json()
         self.revision = reply["revision"]
         return reply
 
     def send(self, edit):
         change = {"revision": self.revision or self.labels()["revision"], "edit": edit}
-        response = self.client.post(f"{self.image}/labels", json=change)
+        response = self.client.post(f"{self.image}/{self.edits}", json=change)
         self.revision = response.json().get("revision", self.revision)
         return response
 

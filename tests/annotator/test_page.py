@@ -1,6 +1,7 @@
 """The page in Chromium, used as a person would use it."""
 
 import shlex
+from pathlib import Path
 from urllib.parse import urlsplit
 
 import numpy as np
@@ -14,7 +15,7 @@ from benchmarks.chromium import drag, on_screen
 from hemalum.io.annotations import read_annotations
 from hemalum.scenes.stained import draw_ihc
 from tests.annotator.serving import he, ihc, pasted, run, serving
-from tests.commands import save
+from tests.commands import save, summary
 from tests.slides.files import write_svs
 
 PATIENCE = 120_000  # ms; the first run compiles kernels
@@ -182,7 +183,7 @@ def test_points_start_from_the_command_and_teach_cell_types(visit, tmp_path, dat
     assert len(points) == len(found)
     assert not ((points.x == first[0]) & (points.y == first[1])).any()
     assert points[["x", "y"]].to_numpy()[-2:].ravel() == pytest.approx([20, 700, 30, 30], abs=2)
-    assert (points["class"] == "Stroma").sum() > 3
+    assert (points["class"] == "Stromal").sum() > 3
     assert words[2:5] == [str(image), "--mpp", "0.5"] and "cell-types-1" in row["counted"]
     assert 0.95 < hemalum.evaluate("nuclei", dataset).means["point_f1"] < 1
 
@@ -214,6 +215,48 @@ def test_the_score_follows_the_areas_and_is_that_of_its_command(visit, tmp_path,
     assert classes(dataset / "annotations/ihc.geojson") == ["Tumor", "Stroma"]
 
 
+def test_a_review_shows_what_the_command_then_gives(visit, tmp_path, dataset):
+    def shown():
+        saved(page)
+        expect(page.locator("#published")).to_contain_text("In summary.csv")
+        row = summary(tmp_path / "er")["ihc"]
+        expect(page.locator("#score")).to_contain_text(figure_of(row))
+        expect(page.locator("#score")).to_contain_text(f"of {row['nuclei']},")
+        return row
+
+    image = save(tmp_path / "ihc.png", ihc().rgb)
+    for marker in ("ki67", "er"):
+        run("score", image, "--mpp", 0.5, "--marker", marker, "-o", tmp_path / marker)
+    table = pd.read_csv(tmp_path / "er/ihc/nuclei.csv").query("x > 300")
+    cell = table.query("grade == 0 and y > 200").iloc[5]
+    with serving([image], dataset, results=[tmp_path / "ki67", tmp_path / "er"]) as link:
+        page = visit(link)
+        page.get_by_label("Results").select_option(label="er")
+        expect(page.locator("#panel")).to_contain_text("Allred")
+        page.keyboard.press("1")
+        drag(page, (1, 1), (767, 1), (767, 767), (1, 767))
+        press(page, "Positive")
+        drag(page, (cell.x, cell.y))
+        page.keyboard.press("9")
+        page.keyboard.press("r")
+        drag(page, (1, 1), (300, 767))
+        row = shown()
+        assert (int(row["nuclei"]), int(row["positive"])) == (len(table), sum(table.grade > 0) + 1)
+        expect(page.get_by_role("checkbox", name="Tumor outline")).to_be_checked()
+        page.keyboard.press("Control+z")
+        assert int((row := shown())["nuclei"]) > len(table)
+        page.keyboard.press("3")
+        drag(page, (1, 1), (200, 767))
+        row = shown()
+        press(page, "Train")
+        ((words, _),) = save_model(page)
+    run("score", image, "--mpp", 0.5, "--marker", "er", "-o", tmp_path / "er")
+    assert summary(tmp_path / "er")["ihc"] == row and "er" in words
+    assert summary(tmp_path / "ki67")["ihc"]["reviewed"] == "False"
+    run("train", "cell-types", tmp_path / "er", "-o", tmp_path / "own.model")
+    assert (tmp_path / "own.model").read_bytes() == Path(words[-3]).read_bytes()
+
+
 def test_results_are_inspected_at_the_right_scale(visit, tmp_path, dataset):
     image, other = (
         save(tmp_path / "ihc.png", ihc().rgb),
@@ -232,7 +275,7 @@ def test_results_are_inspected_at_the_right_scale(visit, tmp_path, dataset):
 
         for name in ("ihc", "b"):  # both fill the view, so only the scale bar tells them apart
             page.locator("#images").get_by_text(name, exact=True).click()
-            expect(page.locator("#panel select")).to_be_visible()
+            expect(page.locator("#panel p").first).to_be_visible()
             (left, _), (right, _) = on_screen(
                 page, (0, 0), (float(page.inner_text("#scale").split()[0]) / 0.5, 0)
             )

@@ -21,7 +21,16 @@ from tests.commands import save
 @pytest.fixture(scope="module")
 def folder(tmp_path_factory):
     folder = tmp_path_factory.mktemp("results")
-    run("score", save(folder / "ihc.png", ihc().rgb), "--mpp", 0.5, "-o", folder / "scored")
+    run(
+        "score",
+        save(folder / "ihc.png", ihc().rgb),
+        "--mpp",
+        0.5,
+        "--cells",
+        "all",
+        "-o",
+        folder / "scored",
+    )
     run("segment", save(folder / "he.png", he().rgb), "--mpp", 0.5, "-o", folder / "segmented")
     return folder
 
@@ -47,13 +56,16 @@ def test_every_nucleus_is_served_once_with_its_class_and_measures(folder, tmp_pa
         dots = pixels(api.get("results/0/tiles/nuclei/1/0/0"))
     rows, classes, outlines = ([v for s in squares for v in s[key]] for key in squares[0])
     assert sorted(rows) == list(range(len(table)))
-    assert [nuclei["legend"][c][0].lower() for c in classes] == list(table["class"][rows])
+    assert [nuclei["legend"][c][0].lower() for c in classes] == list(
+        (table.type + ": " + table["class"])[rows]
+    )
     centers = np.array([np.mean(outline, axis=0) for outline in outlines])
     assert np.abs(centers - table[["x", "y"]].to_numpy()[rows]).max() < 4
     assert facts["id"] == "8"
     assert float(facts["area, µm²"]) == pytest.approx(table.area_um2[7], abs=0.1)
     red, _, blue, opacity = dots[(table.y // 2).astype(int), (table.x // 2).astype(int)].T
-    assert ((red > blue) == (table["class"] == "positive")).mean() > 0.95
+    colors = np.array([color for _, color in nuclei["legend"]])[classes][np.argsort(rows)]
+    assert ((red == colors[:, 0]) & (blue == colors[:, 2])).mean() > 0.9
     assert (opacity == 255).all() and dots[0, 0, 3] == 0
     record = json.loads((folder / "scored/ihc/result.json").read_text())
     assert dict(heat["legend"]) == record["pictures"][1]["legend"]

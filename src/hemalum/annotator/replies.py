@@ -10,16 +10,29 @@ from starlette.responses import Response
 
 from hemalum.annotator.editing.commands import Command
 from hemalum.annotator.editing.image_labels import Revision
-from hemalum.annotator.editing.labels import MARKED, Labels
-from hemalum.annotator.editing.layers import Result, require_fit
+from hemalum.annotator.editing.labels import MARKED, Labels, Marks
 from hemalum.annotator.editing.preview import Detections, class_names
+from hemalum.annotator.editing.results import Result, require_fit
+from hemalum.annotator.editing.review import Reviewed
+from hemalum.annotator.editing.review_edits import Corrections
 from hemalum.annotator.editing.viewport import Raster
 from hemalum.core.errors import HemalumError
+from hemalum.core.palette import NAMED
+from hemalum.io.corrections import CALLS, EXCLUDED
 from hemalum.io.marks import Mark
+from hemalum.io.nucleus_files import plain_classes
 from hemalum.io.results import printable
 from hemalum.pipeline.nuclei import NucleiResult
 from hemalum.pipeline.score import ScoreResult
-from hemalum.report.figures import headline, in_words, is_minor, labeled
+from hemalum.report.figures import (
+    IN_HEADLINE,
+    headline,
+    in_words,
+    is_minor,
+    labeled,
+    result_in_words,
+)
+from hemalum.review.recount import changed_rows
 from hemalum.slides.reader import Slide
 
 Json = dict[str, Any]
@@ -38,11 +51,7 @@ def changes(before: Labels | None, revision: Revision) -> Json:
     sent |= {"canUndo": revision.can_undo, "canRedo": revision.can_redo, "notes": revision.notes}
     sent["notice"] = revision.notice
     for part in MARKED:
-        old, new = set(getattr(before, part, ())), getattr(revision.labels, part)
-        sent[part] = {
-            "removed": [mark.id for mark in old.difference(new)],
-            "added": [_mark(mark) for mark in new if mark not in old],
-        }
+        sent[part] = _differences(getattr(before, part, ()), getattr(revision.labels, part))
     return sent
 
 
@@ -56,39 +65,72 @@ def overlay(seen: Raster | Detections) -> Json:
 
 
 def earlier(result: Result, slide: Slide) -> Json:
-    record = result.record
-    sent = {
-        "command": record["command"],
-        "mpp": record["mpp"],
-        "hotspot": None,
-        "layers": [],
-        "checks": record["checks"],
-    }
+    record, folder = result.record, printable(result.folder)
+    sent = {"command": record["command"], "folder": folder, "mpp": record["mpp"]}
+    sent["marker"] = record["settings"].get("marker")
     try:
         require_fit(result, slide)
+        now = result.reviewed()
         layers = [
             {"kind": kind, "legend": [list(entry) for entry in layer.legend]}
             for kind, layer in result.layers.items()
         ]
     except HemalumError as error:
-        return sent | {"headline": printable(str(error))}
-    return sent | {"headline": headline(record), "hotspot": record.get("hotspot"), "layers": layers}
+        return sent | {"headline": printable(str(error)), "checks": [], "layers": []}
+    record = now.record if now else record
+    sent |= {"headline": headline(record), "checks": record["checks"], "layers": layers}
+    if now:
+        sent |= {"revision": now.revision, "isSettled": now.is_published}
+    return sent | {"hotspot": record.get("hotspot")}
 
 
 def measures(result: Result, row: int) -> Json:
     _, measured = result.nuclei.describe(row)
     place = {"x": round(float(result.nuclei.x[row])), "y": round(float(result.nuclei.y[row]))}
+    if now := result.reviewed():
+        measured |= {"grade": now.cells.grade[row]} if "grade" in measured else {}
+        measured["counted"] = "yes" if now.cells.counted[row] else "no"
     whole = {key: int(measured[key]) for key in ("id", "grade") if key in measured}
-    return {"facts": labeled(measured | whole | place)}
+    measured.pop("at_edge", None)  # the picture shows it
+    shown = result.shown
+    return {
+        "title": shown.legend[shown.class_index[row]][0],
+        "facts": labeled(measured | whole | place),
+    }
+
+
+def review(result: Result, before: Corrections, now: Reviewed) -> Json:
+    """A result's figures, and the corrections that went and came since `before`."""
+    record, corrector = now.record, result.review.corrector
+    calls = [(name, NAMED["positive" if most else "negative"]) for name, (_, most) in CALLS.items()]
+    classes = [*plain_classes(corrector.counting.types), *calls * bool(corrector.counting.marker)]
+    parts = record["pieces"] if len(record["pieces"]) > 1 else []
+    parts = [(f"Piece {row['piece']}", row) for row in parts]
+    parts += [(row["annotation"], row) for row in record["annotations"] if row["kind"] != "class"]
+    return {
+        "revision": now.revision,
+        "canUndo": now.can_undo,
+        "canRedo": now.can_redo,
+        "notice": now.notice,
+        "corrections": _differences(before or (), now.corrections or ()),
+        "isReviewed": now.corrections is not None and not now.is_redone,
+        "classes": [list(pair) for pair in (*classes, (EXCLUDED, NAMED["ignore*"]))],
+        "changed": len(changed_rows(corrector.cells, now.cells)),
+        "headline": result_in_words(record),
+        "before": result_in_words(result.record),
+        "checks": record["checks"],
+        "parts": [(name, _brief(row)) for name, row in parts if row["nuclei"]],
+        "facts": _facts(record["figures"]),
+    }
 
 
 def figures(command: Command, result: Any) -> Json:
     """A command's result, in the words of its report."""
-    facts = {k: v for k, v in result.figures.items() if k != "counted" and not is_minor(k)}
+    facts = dict(result.figures)
     if getattr(result, "mpp_source", None) == "estimated":
         facts["estimated_pixel_size_um"] = result.mpp
     headline = in_words(command.kind, result.figures)
-    return {"headline": headline, "facts": labeled(facts), "checks": result.checks}
+    return {"headline": headline, "facts": _facts(facts), "checks": result.checks}
 
 
 def scored(command: Command, result: NucleiResult) -> Json:
@@ -102,6 +144,17 @@ def scored(command: Command, result: NucleiResult) -> Json:
         names, classes = np.unique(np.array(class_names(result.nuclei), str), return_inverse=True)
         sent |= {"names": names.tolist(), "classes": classes, "outlines": result.outlines}
     return sent
+
+
+def _facts(figures: Json) -> list[tuple[str, str]]:
+    told = ("counted", *IN_HEADLINE)
+    return labeled({k: v for k, v in figures.items() if k not in told and not is_minor(k)})
+
+
+def _differences(before: Marks, after: Marks) -> Json:
+    old = set(before)
+    removed = [mark.id for mark in old.difference(after)]
+    return {"removed": removed, "added": [_mark(mark) for mark in after if mark not in old]}
 
 
 def _brief(row: Json) -> str:

@@ -11,7 +11,7 @@ from fastapi import FastAPI, HTTPException, Request, Response
 from fastapi.exceptions import RequestValidationError
 from fastapi.responses import FileResponse, JSONResponse
 
-from hemalum.annotator import viewing, working
+from hemalum.annotator import reviewing, viewing, working
 from hemalum.annotator.editing.image_labels import ConflictError
 from hemalum.annotator.editing.project import Project
 from hemalum.annotator.guard import Guard
@@ -33,8 +33,8 @@ TYPES = {
 def create_app(project: Project, tasks: Tasks) -> Guard:
     app = FastAPI(openapi_url=None)
     app.state.project, app.state.tasks = project, tasks
-    app.include_router(viewing.router)
-    app.include_router(working.router)
+    for routes in (viewing, working, reviewing):
+        app.include_router(routes.router)
     files = {p.relative_to(STATIC).as_posix(): p for p in STATIC.rglob("*") if p.suffix in TYPES}
 
     @app.get("/")

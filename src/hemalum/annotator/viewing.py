@@ -5,11 +5,12 @@ from typing import Annotated
 from fastapi import APIRouter, Depends, HTTPException, Path, Request, Response
 
 from hemalum.annotator import replies
-from hemalum.annotator.editing.layers import Result
 from hemalum.annotator.editing.project import Project
+from hemalum.annotator.editing.results import Result
 from hemalum.annotator.editing.viewport import TILE
 from hemalum.annotator.replies import reply
 from hemalum.core.marker import MARKERS
+from hemalum.io.corrections import CORRECTIONS
 from hemalum.io.nucleus_index import CELL
 from hemalum.io.results import printable
 
@@ -35,8 +36,8 @@ async def _key(project: OpenProject, image: str) -> str:
 Key = Annotated[str, Depends(_key)]
 
 
-async def _result(project: OpenProject, key: Key, run: Index) -> Result:
-    if run >= len(results := project.entries[key].results):
+def _result(project: OpenProject, key: Key, run: Index) -> Result:
+    if run >= len(results := project.results(key)):
         raise HTTPException(404, "no such results")
     return results[run]
 
@@ -54,6 +55,8 @@ def session(project: OpenProject) -> Response:
             "classes": {p: list(names) for p, names in used[key].items()},
         }
         | {"path": printable(entry.place.source), "hasResults": bool(entry.results)}
+        | {"hasCells": any(result.has_nuclei for result in entry.results)}
+        | {"isReviewed": any((result.folder / CORRECTIONS).exists() for result in entry.results)}
         for key, entry in project.entries.items()
     ]
     sizes = {"tile": TILE, "cell": CELL}
@@ -76,7 +79,7 @@ def tile(project: OpenProject, key: Key, level: Level, column: Index, row: Index
 @router.get("/images/{image}/results")
 def results(project: OpenProject, key: Key) -> Response:
     slide = project.image(key).slide
-    return reply([replies.earlier(result, slide) for result in project.entries[key].results])
+    return reply([replies.earlier(result, slide) for result in project.results(key)])
 
 
 @router.get("/images/{image}/results/{run}/tiles/{kind}/{level}/{column}/{row}")

@@ -3,7 +3,7 @@
 from typing import Annotated, Any, Literal
 
 from fastapi import APIRouter, Depends, HTTPException, Request, Response
-from pydantic import BaseModel, Field
+from pydantic import BaseModel, Field, StringConstraints
 
 from hemalum.annotator import replies
 from hemalum.annotator.editing import colors, preview
@@ -11,17 +11,20 @@ from hemalum.annotator.editing.commands import Command, uses_of
 from hemalum.annotator.editing.edits import Edit
 from hemalum.annotator.editing.image_labels import Revision
 from hemalum.annotator.editing.labels import Cluster, Coordinate, Example, Labels, Name, Point
+from hemalum.annotator.editing.model_store import Trained
 from hemalum.annotator.editing.palette import ListName
 from hemalum.annotator.editing.project import Project
 from hemalum.annotator.editing.viewport import Viewport
 from hemalum.annotator.replies import reply
 from hemalum.annotator.tasks import Task, Tasks
-from hemalum.annotator.viewing import Index, Key, OpenProject
+from hemalum.annotator.viewing import Earlier, Index, Key, OpenProject
+from hemalum.core.marker import MARKERS
 from hemalum.pipeline.job import Progress, Run
 
 router = APIRouter(prefix="/api")
 
 Downsample = Annotated[float, Field(gt=0, lt=1e6)]
+MarkerName = Annotated[str, StringConstraints(pattern=f"^({'|'.join(MARKERS)})$")]  # never a file
 
 
 async def _tasks(request: Request) -> Tasks:
@@ -66,18 +69,25 @@ class ByClusters(ViewRequest):
     clusters: Annotated[list[Cluster], Field(min_length=1, max_length=32)]
 
 
+class ByMarker(ViewRequest):
+    marker: MarkerName = "ki67"
+
+
 class ByModel(ViewRequest):
     model: str
 
 
-class TrainRequest(BaseModel):
-    kind: Literal["regions", "components", "nuclei", "cell-types", "color-classifier"]
-    source: Literal["dataset", "examples", "clusters"]
+class SaveRequest(BaseModel):
     save: bool = False  # one step with training, so that no saved model lacks a label
 
 
+class TrainRequest(SaveRequest):
+    kind: Literal["regions", "components", "nuclei", "cell-types", "color-classifier"]
+    source: Literal["dataset", "examples", "clusters"]
+
+
 class ScoreRequest(BaseModel):
-    marker: Name
+    marker: MarkerName
     cells: Name | None = None
 
 
@@ -135,10 +145,11 @@ def clusters(project: OpenProject, key: Key, tasks: Queue) -> Response:
 
 
 @router.post("/images/{image}/detections")
-def detections(project: OpenProject, key: Key, tasks: Queue, shown: ViewRequest) -> Response:
+def detections(project: OpenProject, key: Key, tasks: Queue, shown: ByMarker) -> Response:
     def work(progress: Progress) -> Any:
         image, run = project.image(key), Run(project.workers, progress)
-        return preview.starting_points(image, shown.viewport, project.counting(key), run)
+        counting = project.counting(key, shown.marker)
+        return preview.starting_points(image, shown.viewport, counting, run)
 
     return reply(tasks.start(work))
 
@@ -168,17 +179,30 @@ def score(project: OpenProject, key: Key, tasks: Queue, wanted: ScoreRequest) ->
 @router.post("/models")
 def train(project: OpenProject, tasks: Queue, wanted: TrainRequest) -> Response:
     def work(progress: Progress) -> Any:
-        trained = project.train(wanted.kind, wanted.source, progress)
-        if wanted.save:
-            project.models.save(trained.model)
-        return {"model": trained.id, "notes": trained.notes}
+        return _kept(project, project.train(wanted.kind, wanted.source, progress), wanted)
 
     return reply(tasks.start(work))
 
 
-def _uses(project: OpenProject, key: Key, model: str) -> list[Command]:
+@router.post("/images/{image}/results/{run}/models")
+def train_on_corrections(
+    project: OpenProject, result: Earlier, tasks: Queue, wanted: SaveRequest
+) -> Response:
+    def work(progress: Progress) -> Any:
+        return _kept(project, project.train_on_corrections(result.folder.parent, progress), wanted)
+
+    return reply(tasks.start(work))
+
+
+def _kept(project: Project, trained: Trained, wanted: SaveRequest) -> replies.Json:
+    if wanted.save:
+        project.models.save(trained.model)
+    return {"model": trained.id, "notes": trained.notes}
+
+
+def _uses(project: OpenProject, key: Key, model: str, marker: MarkerName = "ki67") -> list[Command]:
     trained = project.models.get(model)
-    return uses_of(trained, project.models.file_of(trained), lambda: project.counting(key))
+    return uses_of(trained, project.models.file_of(trained), lambda: project.counting(key, marker))
 
 
 Uses = Annotated[list[Command], Depends(_uses)]

@@ -38,11 +38,16 @@ def bounding_box(geometry: Geometry, downsample: float = 1.0) -> Box:
 
 def rasterize(area: Geometry, box: Box, downsample: float = 1.0) -> Mask:
     """The pixels of `box` whose centers lie in a valid area."""
+    spans = area_spans(area, box, downsample)
+    return fill(spans, (box.height, box.width), np.ones(len(spans.lengths), bool))
+
+
+def area_spans(area: Geometry, box: Box, downsample: float = 1.0) -> Ragged:
+    """The same pixels as runs, in raster order."""
     rings = shapely.get_rings(shapely.get_parts(area))
     rings = rings[~shapely.is_empty(rings)]
     points = Ragged.of(shapely.get_coordinates(rings) / downsample, shapely.get_num_points(rings))
-    spans = spans_inside(points, box, np.zeros(len(rings), np.int64))
-    return fill(spans, (box.height, box.width), np.ones(len(spans.lengths), bool))
+    return spans_inside(points, box, np.zeros(len(rings), np.int64))
 
 
 def paint(

@@ -36,6 +36,18 @@ def spans_inside(rings: Ragged, box: Box, owners: Array | None = None) -> Ragged
     return Ragged.of(spans[real], np.bincount(owner[real], minlength=owners.max(initial=-1) + 1))
 
 
+def spans_of(labels: Array, count: int) -> Ragged:
+    """The pixels of each label from 1 to `count`, as `spans_inside` gives them."""
+    changes = np.ones((labels.shape[0], labels.shape[1] + 1), bool)
+    np.not_equal(labels[:, 1:], labels[:, :-1], out=changes[:, 1:-1])
+    rows, columns = np.divmod(np.flatnonzero(changes), changes.shape[1])
+    first = np.flatnonzero(columns < labels.shape[1])
+    numbers = labels[rows[first], columns[first]].astype(np.intp)
+    first = first[np.argsort(numbers, kind="stable")][np.count_nonzero(numbers == 0) :]
+    spans = np.column_stack([rows[first], columns[first], columns[first + 1]]).astype(np.int32)
+    return Ragged.of(spans, np.bincount(numbers, minlength=count + 1)[1:])
+
+
 def fill(spans: Ragged, shape: tuple[int, ...], values: Array) -> Array:
     """An image with `values[i]` on the spans of row `i`, which must not overlap; else 0."""
     rows, starts, stops = spans.values.astype(np.int64).T

@@ -87,7 +87,7 @@ class MarkFile:
     ) -> None:
         self.path, self.data = path, b""
         self._items: list[Any] = []
-        self._collection: Json = {"type": "FeatureCollection"}
+        self.collection: Json = {"type": "FeatureCollection"}
         self._class_column = "class"
         marks = self._read(path, slide) if path else []
         self.marks = tuple(_single_points(marks) if single_points else marks)
@@ -103,7 +103,7 @@ class MarkFile:
                     self._texts[index] = _dumps(item)
                 lines.append(self._texts[index] if written is item else _dumps(written))
         lines += [mark.text for mark in marks if mark.feature is None]
-        return _dumps(self._collection)[:-1] + b',"features":[\n' + b",\n".join(lines) + b"\n]}\n"
+        return _dumps(self.collection)[:-1] + b',"features":[\n' + b",\n".join(lines) + b"\n]}\n"
 
     def as_csv(self, marks: Sequence[Mark]) -> bytes:
         rows = list(map(self._row, marks))
@@ -120,7 +120,7 @@ class MarkFile:
             return map(Mark, shapes)
         content = json.loads(self.data)
         if isinstance(content, dict) and content["type"] == "FeatureCollection":
-            self._items, self._collection = content.pop("features"), content
+            self._items, self.collection = content.pop("features"), content
         else:
             self._items = content if isinstance(content, list) else [content]
         return _marks_in(self._items)

@@ -92,14 +92,20 @@ class CellText(NamedTuple):
 
 def cell_text(cells: CellTable) -> CellText:
     """The text of `published` cells, made mostly without the interpreter lock."""
-    header = ",".join(map(csv_cell, cells.columns)).encode() + b"\n"
-    coarse = [name in ("x", "y") or name.endswith(_TWO_DECIMALS) for name in cells.columns]
-    rows = csv_rows([_spelled(cells, k) for k in cells.columns], [2 if c else 4 for c in coarse])
+    header, rows = table_text(cells)
     left_out = {"x", "y", "piece", *cells.categories}  # QuPath shows its own centroid
     measures = {name: column for name, column in cells.columns.items() if name not in left_out}
     return CellText(
         header, rows, detection_features(*cells.outlines, *path_classes(cells), measures)
     )
+
+
+def table_text(cells: CellTable) -> tuple[bytes, bytes]:
+    """The header and the rows of a CSV file."""
+    header = ",".join(map(csv_cell, cells.columns)).encode() + b"\n"
+    coarse = [name in ("x", "y") or name.endswith(_TWO_DECIMALS) for name in cells.columns]
+    columns = [_spelled(cells, name) for name in cells.columns]
+    return header, csv_rows(columns, [2 if c else 4 for c in coarse])
 
 
 def _spelled(cells: CellTable, name: str) -> Array | Words:

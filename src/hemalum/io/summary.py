@@ -1,7 +1,8 @@
 """The tables of a results folder, made from its inputs' records."""
 
 from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from pathlib import Path
 from typing import Any
 
 from hemalum.io.folder_tables import renamed, write_folder_table
@@ -12,15 +13,19 @@ HEAD = ("name", "path", "status", "message", "flag", "width", "height", "mpp", "
 UNFINISHED = "not finished: its run was stopped, or its results were removed; run it again"
 
 
-def read_results(ledger: Ledger) -> list[Record]:
+def read_results(
+    ledger: Ledger, amend: Callable[[Path, Record], Record] = lambda _, record: record
+) -> list[Record]:
     """Each input's record, with `status`, `message`, `flag` and its list's `columns` added.
 
     An input that failed has no figures, even if results of an earlier request are still there.
+    `amend` may change the record in an input's folder first.
     """
     records = []
     for entry in ledger.entries:
         record = None if entry.failure else read_record(ledger.folder / entry.name)
         if record and record["request"] == entry.request:
+            record = amend(ledger.folder / entry.name, record)
             record |= {"status": "ok", "message": " ".join(record["checks"])}
         else:
             record = {"status": "failed", "message": entry.failure or UNFINISHED, "figures": {}}

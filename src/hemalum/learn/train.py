@@ -9,7 +9,9 @@ from typing import Any, Protocol
 from hemalum.color.segmentation import MAX_REFERENCES
 from hemalum.core.errors import UsageError
 from hemalum.io.datasets import Dataset, Sample, read_dataset
+from hemalum.io.ledger import read_ledger
 from hemalum.io.models import save_model
+from hemalum.learn.corrected_types import corrected_dataset
 from hemalum.learn.evaluate import Evaluation, evaluate_dataset, with_truth
 from hemalum.learn.samples import (
     TooLittle,
@@ -83,7 +85,8 @@ def train(
     kind
         `"components"`, `"nuclei"`, `"regions"` or `"cell-types"`.
     dataset
-        A folder with `images/`, and `masks/`, `points/` or `annotations/`.
+        A folder with `images/`, and `masks/`, `points/` or `annotations/`. For cell types,
+        also a results folder in which types were corrected.
     mpp
         The images' pixel size in µm, in place of that in `index.csv` or the files.
     split
@@ -107,7 +110,7 @@ def train(
     if references is not None and (kind != "components" or not 1 <= references <= MAX_REFERENCES):
         raise UsageError(f"--references is for components, and is from 1 to {MAX_REFERENCES}")
     run = Run(workers, progress)
-    listed = dataset if isinstance(dataset, Dataset) else read_dataset(dataset, mpp=mpp)
+    listed = dataset if isinstance(dataset, Dataset) else _listed(kind, Path(dataset), mpp)
     chosen = with_truth(kind, listed.for_training(split), to_learn=True)
     trainer = _trainer(kind, chosen, learner or LEARNERS[0], references or 10, contexts)
 
@@ -126,10 +129,19 @@ def require_free(path: Path, dataset: Path) -> None:
     """Refuse to write a model over a folder, or over a file of its dataset."""
     if path.is_dir():
         raise UsageError(f"{path} is a folder; give the name of the model file")
-    if path.exists() and any(
-        f.exists() and f.samefile(path) for f in read_dataset(dataset).files()
-    ):
+    if not path.exists():
+        return
+    if read_ledger(dataset):
+        is_taken = path.suffix != ".model" and path.resolve().is_relative_to(dataset.resolve())
+    else:
+        is_taken = any(f.exists() and f.samefile(path) for f in read_dataset(dataset).files())
+    if is_taken:
         raise UsageError(f"{path} is part of the dataset; give the model another name")
+
+
+def _listed(kind: str, folder: Path, mpp: float | None) -> Dataset:
+    ledger = kind == "cell-types" and not (folder / "images").is_dir() and read_ledger(folder)
+    return corrected_dataset(ledger, mpp=mpp) if ledger else read_dataset(folder, mpp=mpp)
 
 
 def _trainer(

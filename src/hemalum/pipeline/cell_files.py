@@ -2,13 +2,19 @@
 
 from pathlib import Path
 
+import numpy as np
+
 from hemalum.core.arrays import Box
+from hemalum.core.ragged import Ragged
+from hemalum.core.raster import spans_of
+from hemalum.io.cell_arrays import CellArrays, write_cell_arrays
 from hemalum.io.nucleus_files import CellText, cell_text, write_cells
 from hemalum.io.ome import EncodedTile, encode_tile, id_dtype, write_pyramid
 from hemalum.pipeline.cells import SlideCells
 from hemalum.pipeline.job import Run
 from hemalum.pipeline.labels import TILE
 from hemalum.pipeline.tiles import grid
+from hemalum.scoring.zones import TumorGrid
 
 
 def write_tables(cells: SlideCells, folder: Path) -> None:
@@ -18,6 +24,39 @@ def write_tables(cells: SlideCells, folder: Path) -> None:
         return cell_text(cells.published(cells.store[batch]))
 
     write_cells(folder, Run(cells.detector.run.workers).map(text, range(len(cells.store))))
+
+
+def write_arrays(cells: SlideCells, sought: TumorGrid | None, folder: Path) -> None:
+    """Write `cells.npz`."""
+    context, analyzed, types = cells.context, cells.analyzed, cells.counting.types
+    slide, selection, downsample = context.slide, context.selection, context.tissue.downsample
+    parts = selection.parts if selection else ()
+    spans = [Ragged.of(np.zeros((0, 3), np.int32), np.zeros(1, int))] * len(parts)
+    whole = Box(0, 0, *analyzed.shape[::-1])
+    for part, (down, across), inside in (
+        selection.part_masks(whole, downsample) if selection else ()
+    ):
+        own = spans_of(analyzed[down, across] & inside, 1)
+        corner = np.array([down.start, across.start, across.start], np.int32)
+        spans[part] = Ragged(own.values + corner, own.offsets)
+    pieces = spans_of(context.pieces.labels * analyzed, len(context.pieces.rows))
+    none = np.zeros(0, np.int32)
+    members = [cells.members.get(part, none) for part in range(len(parts))]
+    by_type = bool(selection and selection.type_model)
+    arrays = CellArrays(
+        cells.points,
+        Ragged.of(
+            np.concatenate([none, *members], dtype="i4"), np.fromiter(map(len, members), int)
+        ),
+        np.array([types.index(part.name) if by_type else -1 for part in parts], int),
+        Ragged.concatenate([spans_of(analyzed, 1), pieces, *spans]),
+        downsample,
+        slide.width * slide.height * ((slide.mpp or np.nan) / 1000) ** 2 / analyzed.size,
+        cells.detector.mpp,
+        cells.widen,
+        sought,
+    )
+    write_cell_arrays(folder, arrays)
 
 
 def write_labels(cells: SlideCells, folder: Path) -> None:

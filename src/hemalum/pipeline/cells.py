@@ -18,14 +18,7 @@ from hemalum.pipeline.context import SlideContext
 from hemalum.pipeline.detection import Batch, Detector
 from hemalum.pipeline.job import Outcome
 from hemalum.pipeline.tally import Counts, Tally, areas_of
-from hemalum.scoring.counting import (
-    GRADES,
-    TUMOR,
-    Counting,
-    column_names,
-    count_cells,
-    enough_tumor,
-)
+from hemalum.scoring.counting import GRADES, TUMOR, Counting, count_cells
 
 ALL = "all"
 _HELD = ("x", "y", "type_index", "grade")  # in memory for the whole slide, beside what is added
@@ -53,6 +46,7 @@ class SlideCells:
     points: CellTable
     members: Mapping[int, Array]
     analyzed: Mask
+    widen: bool = False
 
     @property
     def context(self) -> SlideContext:
@@ -139,10 +133,7 @@ def gather_cells(
     *,
     widen: bool = False,
 ) -> SlideCells:
-    """Take in all batches. `folder` holds the overflow.
-
-    With `widen`, every cell counts where the chosen are tumor cells and too few.
-    """
+    """Take in all batches. `folder` holds the overflow, and `widen` is that of `counted`."""
     context, store = detector.context, NucleusStore(folder)
     held, members = [], defaultdict(list)
     for cells, parts in batches:
@@ -151,14 +142,8 @@ def gather_cells(
         store.add(cells)
         held.append(_held(cells, context))
     points = CellTable.concatenate(held)
-    inside = ~points["_outside"]
-    counted = counting.is_chosen[points.type_index] & inside
-    if widen and column_names(counting.chosen) == [TUMOR]:
-        # The cores of an array are different patients, and each is judged alone.
-        case = points.piece if context.tma else np.zeros_like(points.piece)
-        counted |= (
-            ~enough_tumor(np.bincount(case, counted), np.bincount(case, inside))[case] & inside
-        )
+    cores = points.piece if context.tma else None
+    counted = counting.counted(points.type_index, ~points["_outside"], cores, widen=widen)
     return SlideCells(
         detector,
         counting,
@@ -166,6 +151,7 @@ def gather_cells(
         points.with_columns(counted=counted),
         {part: np.concatenate(rows) for part, rows in members.items()},
         context.analyzed,
+        widen,
     )
 
 

@@ -16,7 +16,7 @@ from hemalum.io.models import load_model, model_hash
 from hemalum.io.saving import take_folder
 from hemalum.measure.functions import NucleusFunction, per_nucleus
 from hemalum.models.nuclei.model import NucleusModel
-from hemalum.pipeline.cell_files import write_labels, write_tables
+from hemalum.pipeline.cell_files import write_arrays, write_labels, write_tables
 from hemalum.pipeline.cell_pictures import nucleus_pictures
 from hemalum.pipeline.cells import SlideCells, counting_of, gather_cells
 from hemalum.pipeline.checks import detection_checks
@@ -234,6 +234,7 @@ class NucleiJob:
         detector = Detector(slide, self.model, task.run, self.scope.given(task.within))
         result = self._gather(detector.with_margin(self.margin), task.folder)
         result.save(task.folder, labels=self.labels)
+        write_arrays(result._cells, result._zones.grid, task.folder)
         result._outcome.pictures = result._pictures()
         if self.scope.tma:
             result.figures.update(self.scope.tma.figures(result.pieces))

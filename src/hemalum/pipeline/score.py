@@ -26,6 +26,7 @@ from hemalum.pipeline.score_checks import score_checks
 from hemalum.pipeline.zones import Zones, find_zones
 from hemalum.scoring import quality
 from hemalum.scoring.call import Call, FixedCall, ModelCall, PieceCalls, fit_piece_calls, grades
+from hemalum.scoring.counting import Counting
 from hemalum.scoring.hotspot import MAX_RADIUS_MICRONS, NUCLEI, HotSpot, find_hotspot
 from hemalum.scoring.zones import require_margin
 
@@ -58,11 +59,8 @@ class ScoreResult(NucleiResult):
     @cached_property
     def hotspot(self) -> HotSpot | None:
         """For Ki-67, the circle of 500 counted cells with most positives, in pixels."""
-        whole = self._pooled and not self.sampled
-        if "hotspot" not in self._marker.scores or not whole or not self._cells.counting.clinical:
-            return None
-        points = self._cells.points.select(self._cells.points.counted)
-        return find_hotspot(points.x, points.y, points.grade > 0, mpp=self._cells.detector.mpp)
+        cells, whole = self._cells, self._pooled and not self.sampled
+        return hotspot_of(cells.points, cells.counting, cells.detector.mpp) if whole else None
 
     @property
     def hotspot_percent(self) -> float | None:
@@ -84,8 +82,7 @@ class ScoreResult(NucleiResult):
             whole = self._cells.context.analyzed
             outcome.details["sampled_share"] = float(self._cells.analyzed.sum() / whole.sum())
         outcome.details["positive_call"] = self._describe_call()
-        rule = {"nuclei": NUCLEI, "max_radius_um": MAX_RADIUS_MICRONS}
-        outcome.details["hotspot"] = self.hotspot and self.hotspot._asdict() | rule
+        outcome.details["hotspot"] = hotspot_record(self.hotspot)
         return outcome
 
     def _describe_call(self) -> Row:
@@ -109,6 +106,18 @@ class ScoreResult(NucleiResult):
             annotation = circle, PathClass("Hot spot", HOT_SPOT), "Ki-67 hot spot", measures
             with geojson_writer(Path(folder) / "hotspot.geojson") as write:
                 write(annotation_features([annotation]))
+
+
+def hotspot_of(points: CellTable, counting: Counting, mpp: float) -> HotSpot | None:
+    """Among the counted cells, for a marker that has one."""
+    if not (counting.marker and "hotspot" in counting.marker.scores and counting.clinical):
+        return None
+    points = points.select(points.counted)
+    return find_hotspot(points.x, points.y, points.grade > 0, mpp=mpp)
+
+
+def hotspot_record(hotspot: HotSpot | None) -> Row | None:
+    return hotspot and hotspot._asdict() | {"nuclei": NUCLEI, "max_radius_um": MAX_RADIUS_MICRONS}
 
 
 def score(

@@ -1,10 +1,11 @@
 """Reasons to doubt a score, in plain words."""
 
+from hemalum.core.arrays import Array
 from hemalum.pipeline.cells import SlideCells
 from hemalum.pipeline.job import Row
 from hemalum.scoring import quality
 from hemalum.scoring.call import Call
-from hemalum.scoring.counting import TOO_LITTLE_TUMOR
+from hemalum.scoring.counting import TOO_LITTLE_TUMOR, Counting
 
 MIN_NUCLEI = 100  # below this, counting error alone can pass 10 points
 MIN_CONTRAST = 0.05
@@ -15,15 +16,9 @@ PIECE_GAP = 20  # points of percent positive
 def score_checks(cells: SlideCells, call: Call, pieces: list[Row], *, pooled: bool) -> list[str]:
     """The number counted, the counterstain, where the brown lies, and whether pieces agree."""
     context, counts = cells.context, cells.tally.total
-    count = counts[1].sum()
-    checks: list[str] = []
     if not cells.store.count:
-        return checks
-    if cells.counting.widened(counts):
-        where = "There is" if pooled else "Some cores have"
-        checks.append(f"{where} {TOO_LITTLE_TUMOR}, so all nuclei were counted.")
-    if count < MIN_NUCLEI:
-        checks.append(f"Too few nuclei for a reliable score: only {count} were counted.")
+        return []
+    checks = count_checks(cells.counting, counts, pieces, pooled=pooled)
     if context.staining == "unclear" and context.details()["stain_colors"]:
         checks.append("The colors are not typical of H-DAB; check that this is not a pale H&E.")
     sample = cells.detector.sample
@@ -42,6 +37,19 @@ def score_checks(cells: SlideCells, call: Call, pieces: list[Row], *, pooled: bo
             "The brown lies mostly outside the nuclei, so the marker does not look nuclear. "
             "Only nuclear stain was counted, and there is no clinical score; see --compartment."
         )
+    return checks
+
+
+def count_checks(
+    counting: Counting, counts: Array, pieces: list[Row], *, pooled: bool
+) -> list[str]:
+    """The checks that follow from the counts alone, and so from corrections to them."""
+    checks = []
+    if counting.widened(counts):
+        where = "There is" if pooled else "Some cores have"
+        checks.append(f"{where} {TOO_LITTLE_TUMOR}, so all nuclei were counted.")
+    if (count := counts[1].sum()) < MIN_NUCLEI:
+        checks.append(f"Too few nuclei for a reliable score: only {count} were counted.")
     scored = [piece for piece in pieces if piece["nuclei"] >= MIN_NUCLEI]
     if pooled and scored:
         low = min(scored, key=lambda piece: piece["percent_high"])

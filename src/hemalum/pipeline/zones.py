@@ -23,77 +23,92 @@ from hemalum.scoring.zones import (
     REPORTED,
     ZONE_NAMES,
     Places,
+    TumorGrid,
     locate_cells,
     stroma_figures,
 )
 
+NO_TUMOR = "No tumor was found, so there is no core and no margin."
+NO_EDGE = "The tumor meets no other tissue, so there is no margin."
+ESTIMATED = "The margin's width rests on an estimated pixel size; give --mpp."
+
 
 @dataclass(frozen=True)
 class Zones:
-    """A slide's cells, with their places as columns. Without `places` no tumor could be sought.
-
-    Attributes
-    ----------
-    window
-        Where `places.zone_map` lies, on the slide shrunk by `step`.
-    """
+    """A slide's cells, with their places as columns. Without `places` no tumor could be sought."""
 
     cells: SlideCells
     places: Places | None = None
-    window: Box = Box(0, 0, 0, 0)  # noqa: RUF009 (a tuple)
-    is_drawn: bool = False
+    grid: TumorGrid | None = None
+
+    @property
+    def window(self) -> Box:
+        """Where `places.zone_map` lies, on the slide shrunk by `step`."""
+        return self.grid.window if self.grid else Box(0, 0, 0, 0)
 
     @property
     def step(self) -> float:
         return STEP_MICRONS / self.cells.detector.mpp
 
+    @property
+    def is_drawn(self) -> bool:
+        return self.grid is not None and self.grid.drawn is not None
+
     def add_to(self, outcome: Outcome) -> None:
-        """Add the tumor's figures to the slide's and to each piece's, and the rows of zones."""
-        cells, places = self.cells, self.places
-        margin, context = cells.detector.margin, cells.context
-        if places is None:
+        cells, margin = self.cells, self.cells.detector.margin
+        if self.places is None:
             outcome.checks += ["There are no zones: no tumor is drawn or typed."] * bool(margin)
             return
-        pieces = [slice(n, n + 1) for n in range(1, len(outcome.pieces) + 1)]
-        whole = slice(None)
-        immune = cells.points.piece[_is_type(cells, "immune") & places.in_stroma]
-        knows_immune = "immune" in column_names(cells.counting.types)
-        counts = np.bincount(immune)
-        for row, part in zip([outcome.figures, *outcome.pieces], [whole, *pieces], strict=True):
-            areas = self._mm2(places.tumor_area[part]), self._mm2(places.stroma_area[part])
-            row |= stroma_figures(*areas, int(counts[part].sum()) if knows_immune else None)
         outcome.details["tumor_edge"] = "drawn" if self.is_drawn else "cell types"
-        if not margin:
-            return
-        names = [row["piece"] for row in outcome.pieces]
-        # The cores of an array are different patients.
-        cases = zip([{"piece": name} for name in names], pieces, strict=True)
-        rows = [
-            {"zone": name, **case, "analyzed_area_mm2": self._mm2(places.zone_areas[part, zones])}
-            for case, part in (cases if context.tma else [({}, whole)])
-            for name, zones in REPORTED.items()
-        ]
-        outcome.zones, zoned = count_zones(rows, cells.counting, cells.points, names)
-        outcome.details["counts"]["zones"] = zoned
-        if not places.tumor_area.any():
-            outcome.checks.append("No tumor was found, so there is no core and no margin.")
-        elif not places.zone_areas[:, OUTER].any():
-            outcome.checks.append("The tumor meets no other tissue, so there is no margin.")
-        elif not context.slide.mpp:
-            outcome.checks.append(
-                "The margin's width rests on an estimated pixel size; give --mpp."
-            )
+        facts = {"is_array": bool(cells.context.tma), "has_size": bool(cells.context.slide.mpp)}
+        add_zones(outcome, cells.points, self.places, cells.counting, margin, **facts)
 
-    def _mm2(self, squares: Array) -> float | None:
-        if not self.cells.context.slide.mpp:
-            return None
-        return round(int(squares.sum()) * (STEP_MICRONS / 1000) ** 2, 6)
+
+def add_zones(
+    outcome: Outcome,
+    points: CellTable,
+    places: Places,
+    counting: Counting,
+    margin: float | None,
+    *,
+    is_array: bool,
+    has_size: bool,
+) -> None:
+    """Add the tumor's figures to the slide's and to each piece's, and the rows of zones."""
+
+    def mm2(squares: Array) -> float | None:
+        return round(int(squares.sum()) * (STEP_MICRONS / 1000) ** 2, 6) if has_size else None
+
+    pieces = [slice(n, n + 1) for n in range(1, len(outcome.pieces) + 1)]
+    whole = slice(None)
+    immune = points.piece[_is_type(points, counting, "immune") & places.in_stroma]
+    knows_immune = "immune" in column_names(counting.types)
+    counts = np.bincount(immune)
+    for row, part in zip([outcome.figures, *outcome.pieces], [whole, *pieces], strict=True):
+        areas = mm2(places.tumor_area[part]), mm2(places.stroma_area[part])
+        row |= stroma_figures(*areas, int(counts[part].sum()) if knows_immune else None)
+    if not margin:
+        return
+    names = [row["piece"] for row in outcome.pieces]
+    # The cores of an array are different patients.
+    cases = zip([{"piece": name} for name in names], pieces, strict=True)
+    rows = [
+        {"zone": name, **case, "analyzed_area_mm2": mm2(places.zone_areas[part, zones])}
+        for case, part in (cases if is_array else [({}, whole)])
+        for name, zones in REPORTED.items()
+    ]
+    outcome.zones, outcome.details["counts"]["zones"] = count_zones(rows, counting, points, names)
+    if not places.tumor_area.any():
+        outcome.checks.append(NO_TUMOR)
+    elif not places.zone_areas[:, OUTER].any():
+        outcome.checks.append(NO_EDGE)
+    elif not has_size:
+        outcome.checks.append(ESTIMATED)
 
 
 def find_zones(cells: SlideCells) -> Zones:
     """Measure from the tumor that `--within` chose, or else from the one that its cells make."""
-    context, points = cells.context, cells.points
-    mpp, margin = cells.detector.mpp, cells.detector.margin
+    context, mpp, margin = cells.context, cells.detector.mpp, cells.detector.margin
     drawn, step = drawn_tumor(context), STEP_MICRONS / mpp
     if drawn is None and TUMOR not in column_names(cells.counting.types):
         return Zones(cells)
@@ -103,21 +118,29 @@ def find_zones(cells: SlideCells) -> Zones:
     labels = context.pieces.labels.astype(np.min_scalar_type(len(context.pieces.rows))) * known
     pieces = context.tissue.enlarge(labels, window, step)
     pieces[rasterize(left_out(context), window, step)] = 0
-    left, top = window.x * STEP_MICRONS, window.y * STEP_MICRONS
+    grid = TumorGrid(pieces, window, drawn, margin, mpp)
+    points, places = locate(grid, cells.points, cells.counting)
+    if not context.slide.mpp:
+        points = points.with_columns(tumor_distance_um=np.full(len(points), np.nan))
+    return Zones(replace(cells, points=points), places, grid)
+
+
+def locate(grid: TumorGrid, points: CellTable, counting: Counting) -> tuple[CellTable, Places]:
+    """The cells with their distance to the tumor's edge and any zone, and where the tumor lies."""
+    mpp, drawn = grid.mpp, grid.drawn
+    left, top = grid.window.x * STEP_MICRONS, grid.window.y * STEP_MICRONS
     places = locate_cells(
-        pieces,
+        grid.pieces,
         points.x * mpp - left,
         points.y * mpp - top,
         points.piece,
-        _is_type(cells, TUMOR),
+        _is_type(points, counting, TUMOR),
         None if drawn is None else shapely.transform(drawn, lambda xy: xy * mpp - (left, top)),
-        margin,
+        grid.margin,
     )
-    measured = np.isfinite(places.distance) & bool(context.slide.mpp)
+    measured = np.isfinite(places.distance)
     points = points.with_columns(tumor_distance_um=np.where(measured, places.distance, np.nan))
-    if margin:
-        points = points.with_category("zone", places.zone, ZONE_NAMES)
-    return Zones(replace(cells, points=points), places, window, drawn is not None)
+    return points.with_category("zone", places.zone, ZONE_NAMES) if grid.margin else points, places
 
 
 def count_zones(
@@ -153,5 +176,5 @@ def _window(context: SlideContext, step: float, border: float) -> Box:
     return box.grown(math.ceil(border)).clipped(grid)
 
 
-def _is_type(cells: SlideCells, name: str) -> Array:
-    return (np.array(column_names(cells.counting.types)) == name)[cells.points.type_index]
+def _is_type(points: CellTable, counting: Counting, name: str) -> Array:
+    return (np.array(column_names(counting.types)) == name)[points.type_index]

@@ -8,11 +8,11 @@ from typing import Any
 from hemalum.core.errors import UsageError
 from hemalum.io.ledger import read_ledger
 from hemalum.io.results import CHECK, PAGE, STATE, Record
-from hemalum.io.summary import read_results
 from hemalum.io.tables import write_table
 from hemalum.report.charts import Chart, bland_altman, scatter
 from hemalum.report.figures import is_minor, label, shown
 from hemalum.report.pages import write_page
+from hemalum.review.records import reviewed_results
 from hemalum.study.compare import COLUMNS, Comparison, Pairs
 from hemalum.study.groups import named
 from hemalum.study.members import group_members, grouped_by
@@ -133,7 +133,7 @@ def _pair_rows(comparison: Comparison) -> list[dict[str, Any]]:
 def _sources(comparison: Comparison) -> dict[str, list[Record]]:
     """The records behind each input or group."""
     ledger = read_ledger(comparison.results)
-    records = read_results(ledger) if ledger else []
+    records = reviewed_results(ledger) if ledger else []
     if comparison.level != "groups":
         return {record["name"]: [record] for record in records}
     members = group_members(records, grouped_by(comparison.results) or "group")

@@ -4,6 +4,8 @@ import re
 from typing import Any
 
 from hemalum.core.kinds import ResultKind
+from hemalum.io.cell_arrays import CELL_ARRAYS
+from hemalum.io.corrections import CORRECTED, CORRECTIONS
 from hemalum.io.results import Record
 
 LABELS = {
@@ -18,6 +20,8 @@ LABELS = {
     "percent_tumor_sd": "SD between members",
     "percent_low": "95% from",
     "percent_high": "95% to",
+    "percent_positive_uncorrected": "% positive, uncorrected",
+    "nuclei_uncorrected": "nuclei, uncorrected",
     "true_percent": "true % positive",
     "hotspot_percent": "hot spot %",
     "stroma_immune_cells": "immune cells in the tumor's stroma",
@@ -28,7 +32,8 @@ LABELS = {
     "grade_2": "nuclei 2+",
     "grade_3": "nuclei 3+",
 }
-INTERVAL = ("percent_low", "percent_high")  # which the headline gives
+INTERVAL = ("percent_low", "percent_high")
+IN_HEADLINE = (*INTERVAL, "reviewed", "percent_positive_uncorrected", "nuclei_uncorrected")
 UNITS = {
     "_per_mm2": " per mm²",
     "_mm2": ", mm²",
@@ -92,12 +97,18 @@ def columns_of(rows: list[dict[str, Any]]) -> list[str]:
 def headline(record: Record) -> str:
     """An input's result in a sentence or two."""
     estimated = record.get("mpp_source") == "estimated"
-    return _result(record) + (
-        f" Pixel size estimated: {record['mpp']:.2g} µm." if estimated else ""
-    )
+    size = f" Pixel size estimated: {record['mpp']:.2g} µm." if estimated else ""
+    return result_in_words(record) + review_note(record["figures"]) + size
 
 
-def _result(record: Record) -> str:
+def review_note(figures: dict[str, Any]) -> str:
+    if not figures.get("reviewed"):
+        return ""
+    percent, count = figures.get("percent_positive_uncorrected"), figures["nuclei_uncorrected"]
+    return f" Reviewed; uncorrected, {'' if percent is None else f'{percent:.1f}% of '}{count:,}."
+
+
+def result_in_words(record: Record) -> str:
     figures = record["figures"]
     if is_array(record):
         return f"{figures['cores']} cores, {figures['missing_cores']} missing; see pieces.csv."
@@ -141,7 +152,7 @@ def is_array(record: Record) -> bool:
 
 def facts(record: Record) -> list[tuple[str, str]]:
     """What an input's page lists: its figures, then what they rest on."""
-    listed = labeled({k: v for k, v in record["figures"].items() if k not in INTERVAL})
+    listed = labeled({k: v for k, v in record["figures"].items() if k not in IN_HEADLINE})
     size = record["mpp"] and f"{record['mpp']:.4g} µm, {MPP_SOURCES[record['mpp_source']]}"
     listed.append(("size", f"{record['width']:,} × {record['height']:,} pixels"))
     listed.append(("pixel size", size or "unknown"))
@@ -152,4 +163,9 @@ def facts(record: Record) -> list[tuple[str, str]]:
 
 def written(record: Record) -> list[str]:
     """The files in an input's folder that a reader may want."""
-    return [*(name for name in record["files"] if not name.startswith("pictures/")), "result.json"]
+    own = [name for name in record["files"] if not name.startswith(("pictures/", CELL_ARRAYS))]
+    return [
+        *own,
+        "result.json",
+        *[CORRECTIONS, CORRECTED] * bool(record["figures"].get("reviewed")),
+    ]

@@ -4,9 +4,10 @@ from hemalum.io.exports import refresh_parquet
 from hemalum.io.folder_tables import write_folder_table
 from hemalum.io.ledger import Ledger
 from hemalum.io.results import Record
-from hemalum.io.summary import read_results, write_summary
+from hemalum.io.summary import write_summary
 from hemalum.report.cohort import write_report
 from hemalum.report.methods import write_methods
+from hemalum.review.records import reviewed_results
 from hemalum.study.groups import Groups, pool_groups
 
 
@@ -15,7 +16,7 @@ def write_folder(ledger: Ledger) -> tuple[list[Record], Groups | None]:
 
     It needs only the ledger, so it serves after a run and after a review alike.
     """
-    records, column = read_results(ledger), ledger.options.get("group")
+    records, column = reviewed_results(ledger), ledger.options.get("group")
     write_summary(ledger, records)
     groups = pool_groups(records, column) if column else None
     write_folder_table(ledger, "groups.csv", groups.rows if groups else [])

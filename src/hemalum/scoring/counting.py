@@ -23,8 +23,15 @@ def count_cells(counted: Array, types: Array, grades: Array, type_count: int) ->
 
     The counts of several slides or parts add up to those of their pooled cells.
     """
-    shape = 2, type_count, GRADES
-    bins = np.ravel_multi_index((counted, types, grades), shape)
+    return count_by_group(0, 1, counted, types, grades, type_count)[0]
+
+
+def count_by_group(
+    groups: Array | int, count: int, counted: Array, types: Array, grades: Array, type_count: int
+) -> Array:
+    """`count_cells` for each of `count` groups, given each cell's."""
+    shape = count, 2, type_count, GRADES
+    bins = np.ravel_multi_index((groups, counted, types, grades), shape)
     return np.bincount(bins, minlength=np.prod(shape)).reshape(shape)
 
 
@@ -83,6 +90,18 @@ class Counting:
     def of_zone(self) -> "Counting":
         """The same in a zone. That has no category, which is of the whole tumor."""
         return replace(self, place="", of_tumor=False)
+
+    def counted(self, types: Array, inside: Array, cores: Array | None, *, widen: bool) -> Array:
+        """Which of the cells `inside` count. With `widen`, all do where tumor cells are too few.
+
+        The `cores` of an array are different patients, and each is judged alone.
+        """
+        counted = self.is_chosen[types] & inside
+        if widen and column_names(self.chosen) == [TUMOR]:
+            case = np.zeros(len(types), np.intp) if cores is None else cores
+            enough = enough_tumor(np.bincount(case, counted), np.bincount(case, inside))
+            counted |= ~enough[case] & inside
+        return counted
 
     def widened(self, counts: Array) -> bool:
         """Whether other cells than the chosen were counted, for want of tumor."""

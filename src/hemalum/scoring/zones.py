@@ -1,7 +1,7 @@
 """Each cell's distance to the tumor's edge, and the zones along it. All lengths are in µm."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import shapely
@@ -41,6 +41,28 @@ class Places:
     stroma_area: Array
     zone_areas: Array
     zone_map: Array  # on the grid; without a margin, the whole tumor is `CORE`
+
+
+@dataclass(frozen=True)
+class TumorGrid:
+    """Where a slide's tumor is sought: all that it takes, apart from the cells."""
+
+    pieces: Array  # the number of the tissue on each square of `STEP_MICRONS`
+    window: Box  # where those lie, on the slide shrunk by `step`
+    drawn: shapely.Geometry | None  # the tumor, in pixels, if it is not to be found from the cells
+    margin: float | None
+    mpp: float
+
+    @property
+    def step(self) -> float:
+        return STEP_MICRONS / self.mpp
+
+    def without(self, area: shapely.Geometry) -> "TumorGrid":
+        """The same with an area of the slide's pixels left out, as if it were glass."""
+        if area.is_empty:
+            return self
+        pieces = self.pieces * ~rasterize(area, self.window, self.step)
+        return replace(self, pieces=pieces, drawn=None if self.drawn is None else self.drawn - area)
 
 
 def require_margin(margin: float | None, *, sampled: bool = False) -> None:

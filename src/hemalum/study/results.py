@@ -12,6 +12,7 @@ import numpy as np
 from hemalum.core.arrays import Array
 from hemalum.core.errors import HemalumError, UsageError
 from hemalum.io import exports
+from hemalum.io.corrections import CORRECTED
 from hemalum.io.folder_tables import renamed
 from hemalum.io.ledger import read_ledger
 from hemalum.io.tables import Table, read_table
@@ -128,6 +129,8 @@ class Results:
                 raise UsageError(f"no column {unknown[0]!r}; choose from {', '.join(known)}")
         for name, path in paths.items():
             table = exports.read_nuclei(path, columns)
+            if (corrected := path.with_name(CORRECTED)).exists():
+                table = _overruled(table, exports.read_nuclei(corrected))
             table.insert(0, "name", pd.Categorical.from_codes(np.zeros(len(table), "i1"), [name]))
             yield table
 
@@ -175,6 +178,17 @@ def _column(table: Table, key: str, is_text: bool) -> Any:
         return [cell or None for cell in cells]
     whole = all(cell.lstrip("-").isdecimal() for cell in cells)
     return np.array(table.numbers(key), np.int64 if whole else np.float64)
+
+
+def _overruled(nuclei: "pd.DataFrame", corrected: "pd.DataFrame") -> "pd.DataFrame":
+    """Nuclei as a review left them: without the excluded, and with their new types and calls."""
+    nuclei, corrected = nuclei.set_index("id"), corrected.set_index("id")
+    for name in corrected.columns.intersection(nuclei.columns).difference(["x", "y"]):
+        is_word = nuclei[name].dtype == "category"
+        column = nuclei[name].astype(object) if is_word else nuclei[name].copy()
+        column.update(corrected[name].astype(column.dtype))
+        nuclei[name] = column.astype("category") if is_word else column
+    return nuclei.drop(corrected.index[corrected["excluded"].astype(bool)]).reset_index()
 
 
 def _joined(tables: list["pd.DataFrame"], folder: Path) -> "pd.DataFrame":

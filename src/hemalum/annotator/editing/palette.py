@@ -21,7 +21,7 @@ OFFERED = {
     "regions": ("Tumor", "Stroma", "Other", "Ignore*"),
     "nuclei": ("Nucleus", "Background"),
     "components": _COMPONENTS,
-    "points": ("Positive", "Negative", "Stroma", "Immune cells"),
+    "points": ("Positive", "Negative", "Stromal", "Immune"),
     "examples": _COMPONENTS,
     "clusters": CLASSES,
 }

@@ -2,6 +2,7 @@
 
 from typing import TYPE_CHECKING, Any, NamedTuple
 
+import numpy as np
 import shapely
 
 from hemalum.annotator.editing.commands import Command
@@ -14,6 +15,7 @@ from hemalum.core.arrays import Array, Box
 from hemalum.core.cells import CellTable
 from hemalum.core.geometry import footprint
 from hemalum.core.kinds import ResultKind
+from hemalum.io.nucleus_files import plain_classes
 from hemalum.metrics.points import MATCH_RADIUS
 from hemalum.models.cell_types.model import FEATURES, CellTypeModel
 from hemalum.models.regions.model import RegionModel
@@ -26,9 +28,6 @@ if TYPE_CHECKING:
 
 MAX_REGION_PIXELS = 2000**2  # working pixels of a field that is classified while one waits
 NUCLEUS = "Nucleus"  # the class of nuclei that have none
-# The product's own classes, as QuPath and the page spell them.
-POINT_CLASSES = {"stromal": "Stroma", "immune": "Immune cells"}
-POINT_CLASSES |= {name: name.title() for name in ("tumor", "positive", "negative")}
 
 
 class Detections(NamedTuple):
@@ -97,4 +96,6 @@ def class_names(nuclei: "pd.DataFrame") -> list[str]:
     names = nuclei["type"]
     if "class" in nuclei:
         names = nuclei["class"].where(nuclei["counted"], names)
-    return [POINT_CLASSES.get(name, name) for name in names]
+    distinct, index = np.unique(names.to_numpy(str), return_inverse=True)
+    spelled = [name for name, _ in plain_classes(distinct.tolist())]
+    return [spelled[number] for number in index]

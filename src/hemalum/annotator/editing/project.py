@@ -15,16 +15,20 @@ from hemalum.annotator.editing.colors import classifier_from, components_from
 from hemalum.annotator.editing.commands import Command
 from hemalum.annotator.editing.image_labels import ImageLabels
 from hemalum.annotator.editing.labels import MARKED, Color, Colors, read_json
-from hemalum.annotator.editing.layers import Result, find_results
 from hemalum.annotator.editing.model_store import ModelStore, Trained
 from hemalum.annotator.editing.open_image import OpenImage
 from hemalum.annotator.editing.palette import Palette
+from hemalum.annotator.editing.results import Result, find_results
 from hemalum.cohort.inputs import Input
 from hemalum.core.errors import HemalumError, UsageError
 from hemalum.core.kinds import ResultKind
+from hemalum.io.corrections import CORRECTIONS
 from hemalum.io.dataset_writer import DatasetWriter, Place
+from hemalum.io.datasets import Dataset
+from hemalum.io.ledger import read_ledger
 from hemalum.io.marks import class_colors_in
-from hemalum.io.results import stamps
+from hemalum.io.results import RECORD, stamps
+from hemalum.learn.corrected_types import corrected_dataset
 from hemalum.learn.train import train
 from hemalum.pipeline.context import SlideContext
 from hemalum.pipeline.job import Progress
@@ -92,6 +96,13 @@ class Project:
                 )
             return self._labels[key]
 
+    def results(self, key: str) -> list[Result]:
+        """An image's earlier results. One whose command has been run again is read again."""
+        with self._lock:
+            found = self.entries[key].results
+            found[:] = [result.renewed() for result in found]
+            return found.copy()
+
     def classes(self) -> dict[str, dict[str, dict[str, Color | None]]]:
         """For each input, `Labels.classes`, read without opening the image."""
         used: dict[str, Any] = {key: {} for key in self.entries}
@@ -104,11 +115,11 @@ class Project:
                 used[key] |= self._colors(key).classes()
         return used
 
-    def counting(self, key: str, **scoring: Any) -> Command:
+    def counting(self, key: str, marker: str, **scoring: Any) -> Command:
         """What counts an image's nuclei: `score` with these options, or on H&E `nuclei`."""
         if self.image(key).detector().context.staining == "H&E":
             return Command(ResultKind.NUCLEI, {"model": self._model_name})
-        return Command(ResultKind.SCORE, {"marker": "ki67", "model": self._model_name} | scoring)
+        return Command(ResultKind.SCORE, {"marker": marker, "model": self._model_name} | scoring)
 
     def line(self, key: str, command: Command) -> str:
         return command.line(self._places[key], self.writer.folder / "results")
@@ -122,6 +133,21 @@ class Project:
         basis = kind, source, stamps(self.writer.files())
         return self.models.trained(basis, lambda: self._train(kind, source, progress))
 
+    def train_on_corrections(self, folder: Path, progress: Progress) -> Trained:
+        """Cell types, as `train cell-types` learns them from a results folder."""
+
+        def learn() -> tuple[Any, Sequence[str]]:
+            if (ledger := read_ledger(folder)) is None:
+                raise HemalumError(f"{folder} no longer holds results")
+            results = (result for entry in self.entries.values() for result in entry.results)
+            images = {r.folder.name: r.image for r in results if r.folder.parent == folder}
+            with self._lock:
+                views = {self._places[k].source.resolve(): v.view for k, v in self._images.items()}
+            return self._fit("cell-types", corrected_dataset(ledger, moved=images), views, progress)
+
+        read = sorted(folder.glob(f"*/{CORRECTIONS}"))
+        return self.models.trained(stamps([*read, *(p.with_name(RECORD) for p in read)]), learn)
+
     def _train(self, kind: str, source: str, progress: Progress) -> tuple[Any, Sequence[str]]:
         if source != "dataset":
             saved = {key: self._colors(key) for key in self.entries}
@@ -132,9 +158,13 @@ class Project:
         parts = TAUGHT if kind in ("nuclei", "cell-types") else ("annotations", "masks")
         if not self.writer.holds(*parts):
             raise HemalumError("nothing is marked yet")
-        folder, views = self.writer.folder, self._views()
+        return self._fit(kind, self.writer.folder, self._views(), progress)
+
+    def _fit(
+        self, kind: str, labels: Path | Dataset, views: dict[Path, SlideContext], progress: Progress
+    ) -> tuple[Any, Sequence[str]]:
         training = train(
-            kind, folder, hold_out=False, workers=self.workers, progress=progress, contexts=views
+            kind, labels, hold_out=False, workers=self.workers, progress=progress, contexts=views
         )
         return training.model, training.notes
 

@@ -14,7 +14,9 @@ const keyOf = (name) =>
     .trim()
     .replace(/\s+/g, " ")
     .replace(/\.+$/, "")
-    .replaceAll("tumour", "tumor");
+    .replaceAll("tumour", "tumor")
+    .replace(/^stromal$/, "stroma")
+    .replace(/^immune cells$/, "immune");
 
 export function classColor(name) {
   const { colors } = state.session.palette;

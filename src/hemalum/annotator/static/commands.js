@@ -2,21 +2,28 @@
 
 import { request, Task } from "./api.js";
 import { button, check, el, row } from "./dom.js";
+import { state } from "./state.js";
 import { sentence } from "./status.js";
 
 const running = new Task("Running the command");
 
 export class Commands {
   #list = [];
+  marker = state.marker;
+  query = `?marker=${this.marker}`;
 
   /** `changed` is called when there is more to show. */
   constructor(image, model, changed) {
     Object.assign(this, { image, changed, path: `images/${image.id}/models/${model}/commands` });
   }
 
+  get isCurrent() {
+    return this.image === state.image && this.marker === state.marker;
+  }
+
   /** On a small image they are all run at once. */
   async load() {
-    this.#list = await request(this.path);
+    this.#list = await request(this.path + this.query);
     this.changed();
     for (const command of this.image.isField ? this.#list : []) {
       if (command.hasFigures) await this.#run(command);
@@ -25,7 +32,10 @@ export class Commands {
 
   async #run(command) {
     try {
-      command.result = await running.start(`${this.path}/${this.#list.indexOf(command)}`, {});
+      command.result = await running.start(
+        `${this.path}/${this.#list.indexOf(command)}${this.query}`,
+        {},
+      );
     } catch (error) {
       command.problem = sentence(error.message);
     }

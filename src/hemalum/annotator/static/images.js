@@ -40,14 +40,15 @@ export function stepImage(step) {
 }
 
 function tick(image) {
-  fill(buttons.get(image).lastChild, Object.values(image.classes).flat().length && "✓");
+  const labeled = Object.values(image.classes).flat().length > 0;
+  fill(buttons.get(image).lastChild, image.isReviewed && "reviewed ", labeled && "✓");
 }
 
 export function startImages() {
   const { images } = state.session;
   for (const image of images) {
     const name = el("span", { className: "name", title: image.path }, image.name);
-    const mark = el("span", { className: "quiet", title: "Has labels" });
+    const mark = el("small", { className: "quiet", title: "✓ marks an image with labels" });
     buttons.set(
       image,
       choice(false, () => openImage(image), name, mark),

@@ -1,8 +1,8 @@
 // Keyboard shortcuts: QuPath's where it has them.
 
 import { $, el, facts, fill, heading } from "./dom.js";
+import { edit } from "./edits.js";
 import { stepImage } from "./images.js";
-import { edit } from "./labels.js";
 import { closeMeasures } from "./nuclei.js";
 import { emit, show, state } from "./state.js";
 import {
@@ -42,6 +42,7 @@ const HELP = {
     ["Labels, prediction", "A", "C"],
     ["Nuclei, their fill", "D", "F"],
     ["Components, regions", "S", "G"],
+    ["Tumor outline", "O"],
     ["% positive map, hot spot", "K", "J"],
     ["All of these", "H"],
   ],
@@ -53,6 +54,7 @@ const LAYERS = {
   f: "filled",
   s: "components",
   g: "regions",
+  o: "tumor",
   k: "heat",
   j: "hotspot",
   h: "all",

@@ -9,6 +9,7 @@ import { clustersMode } from "./modes/clusters.js";
 import { drawMode } from "./modes/draw.js";
 import { examplesMode } from "./modes/examples.js";
 import { pointsMode } from "./modes/points.js";
+import { reviewMode } from "./modes/review.js";
 import { scoreMode } from "./modes/score.js";
 import { paintResults, startResults } from "./results.js";
 import { emit, isShown, on, state } from "./state.js";
@@ -19,8 +20,8 @@ import { shownOverlay, startTraining } from "./training.js";
 startStatus();
 state.session = await request("session");
 const { dataset, images } = state.session;
-const draw = drawMode();
-const modes = [draw, pointsMode(), examplesMode(), clustersMode(), scoreMode()];
+const modes = [drawMode(), pointsMode(), examplesMode(), clustersMode(), scoreMode()];
+if (images.some((image) => image.hasCells)) modes.unshift(reviewMode());
 
 function setMode(mode, tool = mode.tools[1]) {
   Object.assign(state, { mode, selected: null });
@@ -46,8 +47,8 @@ on("image", () => {
 });
 on("panel labels mode image", () => refill($("#panel"), panel));
 // Nothing is undone out of sight.
-on("edited", () => {
-  const owner = modes.find((mode) => mode.part && mode.part === state.labels?.revisited);
+on("edited", ({ revisited }) => {
+  const owner = modes.find((mode) => mode.part && mode.part === revisited);
   if (owner && owner !== state.mode) setMode(owner);
 });
 
@@ -56,7 +57,8 @@ startTools();
 startResults();
 startTraining();
 startKeys((tool) => {
-  if (!state.mode.tools.includes(tool)) setMode(modes.find((mode) => mode.tools.includes(tool)));
+  const owner = [state.mode, ...modes].find((mode) => mode.tools.includes(tool));
+  if (owner && owner !== state.mode) setMode(owner);
 });
-setMode(draw, images.some((image) => image.hasResults) ? "move" : "brush");
+setMode(modes[0], images.some((image) => image.hasResults) ? "move" : "brush");
 startImages();

@@ -34,7 +34,13 @@ function outline(mark) {
 
 export const inside = (mark, at) => holds(outline(mark).path, at);
 
-export function paintMarks(context, seen, marks, filled = true) {
+/** `filled` says which areas are not only outlined. */
+export function paintMarks(
+  context,
+  seen,
+  marks,
+  { filled = () => true, colorOf = classColor } = {},
+) {
   const { scale } = seen;
   const dots = [];
   const radius = Math.min(5, Math.max(1.5, (2.2 * scale) / (state.image.mpp ?? 0.5))) / scale;
@@ -49,15 +55,15 @@ export function paintMarks(context, seen, marks, filled = true) {
     if (isFrame(mark)) {
       dashed(context, path, scale);
     } else {
-      const color = classColor(mark.name);
+      const color = colorOf(mark.name);
       context.fillStyle = css(color, 0.6 * state.opacity);
-      if (area && filled) context.fill(path, "evenodd");
+      if (area && filled(mark)) context.fill(path, "evenodd");
       cased(context, path, css(color), 1.75 / scale);
     }
     if (mark === state.selected?.mark) cased(context, path, "#fff", 3 / scale);
   }
   for (const [name, points] of Map.groupBy(dots, (mark) => mark.name)) {
-    const picture = dotPicture(classColor(name), radius * scale * devicePixelRatio);
+    const picture = dotPicture(colorOf(name), radius * scale * devicePixelRatio);
     const side = picture.width / (scale * devicePixelRatio);
     for (const { geometry } of points) {
       const [x, y] = geometry.coordinates;

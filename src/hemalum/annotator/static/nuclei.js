@@ -16,8 +16,14 @@ export class Outlines {
   #loading = new Map();
   #chosen = null;
 
-  constructor(path, legend, mpp) {
-    Object.assign(this, { path, legend, mpp: mpp ?? 0.5 });
+  constructor(path, mpp) {
+    Object.assign(this, { path, mpp: mpp ?? 0.5 });
+  }
+
+  /** The nuclei have changed. Each square is shown as it was until it has been fetched again. */
+  renew(legend) {
+    this.legend = legend;
+    closeMeasures();
   }
 
   suits({ scale }) {
@@ -29,8 +35,8 @@ export class Outlines {
     for (const [key, square] of this.#squares) if (!keys.includes(key)) square.picture = null;
     for (const key of keys) {
       const square = this.#squares.get(key);
-      if (square) square.paint(context, seen, (index) => this.legend[index][1]);
-      else if (this.#loading.size < AT_ONCE) this.#load(key, keys);
+      square?.paint(context, seen, (index) => square.legend[index]?.[1] ?? [0, 0, 0]);
+      if (square?.legend !== this.legend && this.#loading.size < AT_ONCE) this.#load(key, keys);
     }
     if (this.#chosen && !$("#nucleus").hidden)
       cased(context, this.#chosen, "#ff0", 2.5 / seen.scale);
@@ -47,7 +53,7 @@ export class Outlines {
       if (index < 0) continue;
       const reply = await request(`${this.path}/nuclei/${square.rows[index]}`);
       this.#chosen = addLine(new Path2D(), square.outlines[index]);
-      const title = heading(this.legend[square.classes[index]][0]);
+      const title = heading(reply.title);
       const close = button("Close", closeMeasures, { className: "wide" });
       fill($("#nucleus"), title, facts(reply.facts), row(close)).hidden = false;
       redraw();
@@ -69,8 +75,9 @@ export class Outlines {
   // One that fails stays among the loading, so that it is not asked for again and again.
   #load(key, visible = []) {
     const fetchSquare = async () => {
+      const { legend } = this;
       const nuclei = await request(`${this.path}/outlines/${key}`);
-      const square = Object.assign(new Square(nuclei), nuclei);
+      const square = Object.assign(new Square(nuclei), nuclei, { legend });
       this.#squares.set(key, square);
       for (const old of this.#squares.keys()) {
         if (this.#squares.size <= KEPT_SQUARES) break;

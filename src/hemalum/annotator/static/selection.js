@@ -1,7 +1,7 @@
 // The shape that was clicked with Move, and what can be done to it.
 
 import { button, row } from "./dom.js";
-import { edit } from "./labels.js";
+import { edit } from "./edits.js";
 import { shapeAt } from "./marks.js";
 import { state } from "./state.js";
 

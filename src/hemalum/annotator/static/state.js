@@ -9,6 +9,7 @@ export const state = {
   tool: "move",
   brush: 16, // radius in screen pixels, so that it scales with the zoom as in QuPath
   opacity: 0.5,
+  marker: "ki67", // of every score and command that the page gives
   selected: null, // { part, at, radius, mark }
   shown: { all: true, labels: true, prediction: true, detections: true, filled: false },
 };
@@ -19,6 +20,7 @@ const listeners = new Map();
  * `image`, `mode`, `tool`, `shown`: that part of the state changed.
  * `labels`: the labels or their queue changed. `edited`: the saved labels changed.
  * `settled`: the view came to rest. `panel`: the side panel must be drawn again.
+ * `runs`: other earlier results are shown. `corrected`: one of them has changed.
  * `notice`: an edit was not allowed to do all that it would have.
  */
 export function on(events, listener) {

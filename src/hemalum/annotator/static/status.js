@@ -1,7 +1,7 @@
 // Whether everything is saved, and messages.
 
 import { $, button, count, el, fill, refill, row } from "./dom.js";
-import { labelsByImage } from "./labels.js";
+import { documents, edited } from "./edits.js";
 import { on, state } from "./state.js";
 
 const TOAST_MS = 8000;
@@ -19,7 +19,7 @@ export function toast(text) {
 
 function advice({ status, message }) {
   if (status === 409) {
-    return "Its labels were changed in another tab or program, or the server was restarted.";
+    return "Its labels or results were changed in another tab or program, or the server was restarted.";
   }
   if (status === 0 || status === 401) {
     return `The server is not reachable. Keep this tab open, start hemalum annotate again with --port ${location.port}, open its new link in another tab, then try again here.`;
@@ -39,7 +39,7 @@ function failure(labels) {
   ];
 }
 
-const waiting = () => [...labelsByImage.values()].filter((labels) => labels.queue.length);
+const waiting = () => [...documents.values()].filter((labels) => labels.queue.length);
 
 function render() {
   const failed = waiting().find((labels) => labels.failure);
@@ -47,12 +47,12 @@ function render() {
   fill($("#saved"), status).className = failed ? "failed" : "";
   const problem = state.problem && el("p", {}, state.problem);
   refill($("#banner"), () => [failed && failure(failed), problem]);
-  $("#undo").disabled = !(state.labels?.canUndo || state.labels?.queue.length);
-  $("#redo").disabled = !state.labels?.canRedo;
+  $("#undo").disabled = !(edited()?.canUndo || edited()?.queue.length);
+  $("#redo").disabled = !edited()?.canRedo;
 }
 
 export function startStatus() {
-  on("labels image", render);
+  on("labels image mode", render);
   on("notice", toast);
   addEventListener("beforeunload", (event) => waiting().length && event.preventDefault());
   addEventListener("unhandledrejection", (event) => toast(event.reason.message));

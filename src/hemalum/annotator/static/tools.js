@@ -2,6 +2,7 @@
 
 import { addDot, addLine, cased, dashed, redraw, toolLayer } from "./canvas.js";
 import { $, button, css, fill, keycap } from "./dom.js";
+import { edited } from "./edits.js";
 import { inspect } from "./results.js";
 import { emit, on, show, state } from "./state.js";
 import { imagePoint, panBy, view, viewer } from "./viewer.js";
@@ -9,6 +10,7 @@ import { imagePoint, panBy, view, viewer } from "./viewer.js";
 export const TOOLS = {
   move: ["Move", "M"],
   brush: ["Brush", "B"],
+  lasso: ["Cell or lasso", "L"],
   polygon: ["Polygon", "P"],
   rectangle: ["Rectangle", "R"],
   points: ["Points", "."],
@@ -25,7 +27,7 @@ let cutting = false; // whether Alt was held for any of them
 let pointer = null;
 let spacebar = false;
 
-const tool = () => (spacebar || !state.labels ? "move" : state.tool);
+const tool = () => (spacebar || !edited() ? "move" : state.tool);
 const apart = ([x, y], [u, v]) => Math.hypot(x - u, y - v) * view().scale;
 const rectangle = ([x, y], [u, v]) => [
   [x, y],
@@ -111,6 +113,8 @@ function release() {
     eraser: () => mode.stroke(path, radius, true),
     rectangle: () => dragged && mode.outline(rectangle(first, last), erasing),
     points: () => mode.point(first, dragged && last, REACH / view().scale, erasing),
+    lasso: () =>
+      dragged ? mode.outline(path, erasing) : mode.point(first, null, SLIP / view().scale, erasing),
     pick: () => mode.pick(last),
     polygon: () => {
       // One drag is a freehand outline. A click on the first or the last corner closes.
@@ -137,7 +141,7 @@ function paintStroke(context, { path, radius }, color) {
 
 /** The gesture under way, and the edits that are not yet saved. */
 function paintTools(context, { scale }) {
-  for (const edit of state.labels?.queue ?? []) {
+  for (const edit of edited()?.queue ?? []) {
     if (edit.path && edit.radius)
       paintStroke(context, edit, css(edit.color ?? [255, 255, 255], 0.5));
     else if (edit.path) dashed(context, addLine(new Path2D(), edit.path), scale);
@@ -152,7 +156,8 @@ function paintTools(context, { scale }) {
   } else if (gesture?.dragged || corners.length) {
     const path = gesture?.path ?? (pointer ? [pointer] : []);
     const [first, last] = [path[0], path.at(-1)];
-    const lines = { rectangle: () => rectangle(first, last), polygon: () => [...corners, ...path] };
+    const drawn = () => [...corners, ...path];
+    const lines = { rectangle: () => rectangle(first, last), polygon: drawn, lasso: drawn };
     const line = addLine(new Path2D(), lines[state.tool]?.() ?? [first, last]);
     if (corners.length) addDot(line, corners[0], SLIP / scale);
     cased(context, line, cutting || gesture?.erasing ? "#fff" : css(ink), 1.5 / scale);
@@ -191,5 +196,6 @@ export function startTools() {
   });
   $("#brush-size").oninput = ({ target }) => setBrush(target.value);
   on("tool image", render);
+  on("labels", () => holdSpacebar(spacebar));
   on("image", abandon);
 }

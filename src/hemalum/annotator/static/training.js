@@ -5,7 +5,7 @@ import { redraw } from "./canvas.js";
 import { classColor } from "./classes.js";
 import { Commands } from "./commands.js";
 import { $, button, check, checkbox, el, heading, hint, legend, refill, row } from "./dom.js";
-import { labelsByImage } from "./labels.js";
+import { documents, edited } from "./edits.js";
 import { Overlay } from "./overlay.js";
 import { emit, isShown, on, show, state } from "./state.js";
 import { sentence } from "./status.js";
@@ -32,11 +32,11 @@ const isAutomatic = (mode) => Boolean(mode.isReady);
 
 async function train() {
   const { mode } = state;
-  await Promise.all([...labelsByImage.values()].map((labels) => labels.settled()));
-  if (!mode.trainRequest || !state.labels || state.mode !== mode) return;
+  await Promise.all([...documents.values()].map((labels) => labels.settled()));
+  if (!mode.trainRequest || !edited() || state.mode !== mode) return;
   problem = null;
   const save = saving;
-  const run = training.start("models", { ...mode.trainRequest(), save });
+  const run = training.start(mode.trainPath ?? "models", { ...mode.trainRequest(), save });
   render();
   try {
     const trained = await run;
@@ -64,7 +64,7 @@ export async function trainAndShow() {
 }
 
 async function save() {
-  if ([...labelsByImage.values()].some((labels) => labels.failure)) {
+  if ([...documents.values()].some((labels) => labels.failure)) {
     throw new Error("some edits are not saved, and the model would lack them");
   }
   saving = true;
@@ -87,7 +87,7 @@ const predict = latest(async () => {
 });
 
 async function listCommands() {
-  if (!model?.saved || !state.image || model.commands?.image === state.image) return;
+  if (!model?.saved || !state.image || model.commands?.isCurrent) return;
   model.commands = new Commands(state.image, model.id, render);
   await model.commands.load();
 }
@@ -102,10 +102,10 @@ export function forget() {
   if (state.labels && state.mode.isReady?.()) train();
 }
 
-function edited() {
+function outdate() {
   problem = null;
   for (const each of [model, ...earlier.values()]) if (each) each.outdated = true;
-  if (isAutomatic(state.mode)) forget();
+  if (isAutomatic(state.mode) || state.mode.trainsOnce) forget();
   else if (live && (model || training.running)) train();
   render();
 }
@@ -128,14 +128,14 @@ function renderModel({ overlay, partial, outdated, notes, saved, commands }) {
     saved &&
       !outdated && [
         el("p", {}, "✓ Saved. To use it on this image, or on others:"),
-        commands?.image === state.image && commands.render(),
+        commands?.isCurrent && commands.render(),
       ],
   ];
 }
 
 function controls() {
   const { mode } = state;
-  if (!mode.trainRequest || !state.labels) return null;
+  if (!mode.trainRequest || !edited()) return null;
   const setLive = (checked) => {
     live = checked;
   };
@@ -148,7 +148,10 @@ function controls() {
         button("Train", trainAndShow, { className: "primary wide", title: "T" }),
       button("Save model", save, { className: "wide", disabled: !canSave }),
     ),
-    !isAutomatic(mode) && checkbox(" Train again after each edit", live, setLive),
+    !isAutomatic(mode) &&
+      !mode.trainsOnce &&
+      checkbox(" Train again after each edit", live, setLive),
+    mode.trainsOnce && model?.overlay && hint("These are the new model's types. C shows yours."),
     problem && check(sentence(problem)),
     model && renderModel(model),
   ];
@@ -175,6 +178,7 @@ export function startTraining() {
   });
   on("mode image", resume);
   on("settled", predict);
-  on("edited", edited);
+  on("runs", listCommands);
+  on("edited", outdate);
   on("panel labels mode image", render);
 }

@@ -25,11 +25,11 @@ export const viewer = OpenSeadragon({
 });
 
 /** The server counts levels from full resolution, and OpenSeadragon from the smallest. */
-export function tileSource(path) {
+export function tileSource(path, query = "") {
   const { width, height } = state.image;
   const tileSize = state.session.tile;
   const maxLevel = Math.max(0, Math.ceil(Math.log2(Math.max(width, height) / tileSize)));
-  const getTileUrl = (level, x, y) => `/api/${path}/${maxLevel - level}/${x}/${y}`;
+  const getTileUrl = (level, x, y) => `/api/${path}/${maxLevel - level}/${x}/${y}${query}`;
   return { width, height, tileSize, minLevel: 0, maxLevel, getTileUrl };
 }
 

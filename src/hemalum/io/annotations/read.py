@@ -94,7 +94,8 @@ def require_overlap(geometries: list[shapely.Geometry], slide: Slide, subject: s
 def class_key(name: str) -> str:
     """What two spellings of one class share: `Tumor`, `tumor ` and `tumour` are the same."""
     key = " ".join(unicodedata.normalize("NFKC", name).casefold().split())
-    return key.rstrip(".").replace("tumour", "tumor")
+    key = key.rstrip(".").replace("tumour", "tumor")
+    return {"stromal": "stroma", "immune cells": "immune"}.get(key, key)  # ours, and QuPath's
 
 
 def _read(path: Path, slide: Slide | None) -> list[Annotation]:

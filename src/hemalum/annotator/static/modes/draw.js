@@ -2,7 +2,7 @@
 
 import { Classes, classesInUse } from "../classes.js";
 import { check, el, heading, hint, row, select } from "../dom.js";
-import { edit } from "../labels.js";
+import { edit } from "../edits.js";
 import { paintMarks } from "../marks.js";
 import { renderSelected, selectIn } from "../selection.js";
 import { state } from "../state.js";

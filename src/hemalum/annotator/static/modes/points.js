@@ -3,7 +3,7 @@
 import { Task } from "../api.js";
 import { Classes } from "../classes.js";
 import { button, check, count, el, heading, hint, row, select } from "../dom.js";
-import { edit } from "../labels.js";
+import { edit } from "../edits.js";
 import { inside, isFrame, isPoint, nearestPoint, paintMarks } from "../marks.js";
 import { renderSelected, selectIn } from "../selection.js";
 import { state } from "../state.js";
@@ -19,7 +19,10 @@ const finding = new Task("Finding nuclei");
 
 async function seed() {
   const { image, labels } = state;
-  const found = await finding.start(`images/${image.id}/detections`, { field: field() });
+  const found = await finding.start(`images/${image.id}/detections`, {
+    field: field(),
+    marker: state.marker,
+  });
   if (!found) return;
   if (!found.points.length) {
     return toast("No nuclei were found. Of a wide view only the middle is searched, so zoom in");

@@ -4,7 +4,7 @@ import { Task } from "../api.js";
 import { redraw } from "../canvas.js";
 import { classColor, penOf } from "../classes.js";
 import { button, check, el, facts, heading, hint, legend, row, select } from "../dom.js";
-import { edit } from "../labels.js";
+import { edit } from "../edits.js";
 import { paintMarks, paintTitles } from "../marks.js";
 import { Overlay } from "../overlay.js";
 import { HOT_SPOT, paintHotSpot } from "../results.js";
@@ -22,16 +22,17 @@ const CELLS = [
 const scoring = new Task("Scoring");
 
 export function scoreMode() {
-  const options = { marker: "ki67" };
+  let cells;
+  const options = () => ({ marker: state.marker, cells });
   let answer = null; // { question, result, problem }
 
   /** All that decides the score. An answer to any other question is never shown. */
   const question = () =>
-    JSON.stringify([state.image?.id, options, [...(state.labels?.areas.keys() ?? [])]]);
+    JSON.stringify([state.image?.id, options(), [...(state.labels?.areas.keys() ?? [])]]);
 
   async function score() {
     const asked = { question: question() };
-    const run = scoring.start(`images/${state.image.id}/score`, options);
+    const run = scoring.start(`images/${state.image.id}/score`, options());
     answer = asked;
     emit("panel");
     try {
@@ -58,10 +59,15 @@ export function scoreMode() {
     if (labels.areas.size || image.isField) score();
   }
 
-  const setOption = (name) => (value) => {
-    options[name] = value || undefined;
+  function setMarker(value) {
+    state.marker = value;
     follow();
-  };
+  }
+
+  function setCells(value) {
+    cells = value || undefined;
+    follow();
+  }
 
   const renderResult = (result) => [
     el("p", { id: "score", className: "headline" }, result.headline),
@@ -85,7 +91,7 @@ export function scoreMode() {
     },
 
     paint(context, seen) {
-      paintMarks(context, seen, state.labels.areas, false);
+      paintMarks(context, seen, state.labels.areas, { filled: () => false });
       paintHotSpot(context, seen, answer?.result?.hotspot);
       paintTitles(context, seen, state.labels.areas);
     },
@@ -97,8 +103,8 @@ export function scoreMode() {
       return [
         heading("1. Choose the marker, and the cells to count"),
         row(
-          select("Marker", markers, options.marker, setOption("marker")),
-          select("Cells to count", CELLS, options.cells ?? "", setOption("cells")),
+          select("Marker", markers, state.marker, setMarker),
+          select("Cells to count", CELLS, cells ?? "", setCells),
         ),
         heading("2. Outline the areas to score"),
         hint(

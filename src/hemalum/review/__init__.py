@@ -1,0 +1,1 @@
+"""A pathologist's corrections to a result, and the figures that follow from them."""
