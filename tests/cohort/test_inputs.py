@@ -14,6 +14,8 @@ CLEAN = "path,mpp,patient\nimages/a.png,0.25,007\nimages/b c.png,,Ünal\n"
         "path;mpp;patient\nimages/a.png;0,25;007\nimages/b c.png;;Ünal\n",
         "Path, MPP, patient\nimages/a.png, 0.25, 007\n\n,,\nimages/b c.png, , Ünal\n",
         "Ki-67 study,,\n" + CLEAN,
+        CLEAN + "Total,0.25,2\n",
+        CLEAN + "\n,,TOTAL: 2\n",
         CLEAN.replace("/", "\\"),
         'path,mpp,within,patient\n"images/a.png",0.25,NA,007\n"images/b c.png",NA,NA,Ünal\n',
     ],

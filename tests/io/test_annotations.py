@@ -1,3 +1,4 @@
+import gzip
 import json
 import math
 import zipfile
@@ -6,10 +7,11 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 import shapely
-from roifile import ROI_TYPE, ImagejRoi
+from roifile import ROI_OPTIONS, ROI_TYPE, ImagejRoi, roiwrite
 
 from hemalum.core.errors import HemalumError
 from hemalum.io.annotations import read_annotations
+from hemalum.io.datasets import stem
 from hemalum.slides.reader import open_slide
 from tests.datasets import write_geojson
 from tests.slides.scanners import write_scn
@@ -190,3 +192,73 @@ def test_real_files(data, name, areas, points):
     assert all(a.geometry.is_valid for a in found)
     assert sum(a.dimensions == 2 for a in found) == areas
     assert sum(len(a.geometry.geoms) for a in found if a.dimensions == 0) == points
+
+
+def feature(ring, *, z=0, **properties):
+    geometry = {"type": "Polygon", "coordinates": [[*ring, ring[0]]], "plane": {"z": z, "t": 0}}
+    return {"type": "Feature", "geometry": geometry, "properties": properties}
+
+
+def areas(annotations):
+    return [annotation.geometry.area for annotation in annotations]
+
+
+@pytest.mark.parametrize("kind", [{"objectType": "tmaCore"}, {"object_type": "tma_core"}])
+def test_a_core_counts_only_where_nothing_was_drawn(read, kind):
+    drawn, ignored = feature(HOLE), feature(ISLAND, classification={"name": "Ignore*"})
+    assert areas(read("a.geojson", [feature(SQUARE, **kind), drawn])) == [1600]
+    assert areas(read("a.geojson", [feature(SQUARE, **kind, childObjects=[drawn])])) == [1600]
+    assert areas(read("a.geojson", [feature(SQUARE, **kind), ignored])) == [10_000, 100]
+
+
+def test_only_the_first_plane_that_was_drawn_on_counts(read, tmp_path):
+    assert areas(read("a.geojson", [feature(SQUARE, z=1), feature(HOLE)])) == [1600]
+    assert areas(read("a.geojson", [feature(SQUARE, z=3), feature(HOLE, z=2)])) == [1600]
+    rois = [ImagejRoi.frompoints(ring, z=z, name=str(z)) for z, ring in enumerate((HOLE, SQUARE))]
+    roiwrite(tmp_path / "RoiSet.zip", rois)
+    assert areas(read_annotations(tmp_path / "RoiSet.zip")) == [1600]
+
+
+def test_packed_geojson(tmp_path, monkeypatch):
+    text = json.dumps([feature(HOLE)]).encode()
+    (tmp_path / "a.geojson.gz").write_bytes(gzip.compress(text))
+    with zipfile.ZipFile(tmp_path / "a.zip", "w") as archive:
+        archive.writestr("a.geojson", text)
+    for name in ("a.geojson.gz", "a.zip"):
+        assert areas(read_annotations(tmp_path / name)) == [1600]
+        assert stem(tmp_path / name) == "a"
+    with zipfile.ZipFile(tmp_path / "a.zip", "a") as archive:
+        archive.writestr("another slide.geojson", text)
+    (tmp_path / "cut.gz").write_bytes(gzip.compress(text)[:-9])
+    (tmp_path / "bomb.gz").write_bytes(gzip.compress(bytes(2 << 20)))
+    monkeypatch.setattr("hemalum.io.annotations.read.MAX_BYTES", 1 << 20)
+    for name, cause in (("a.zip", "several"), ("cut.gz", "damaged"), ("bomb.gz", "limit of 1 MB")):
+        with pytest.raises(HemalumError, match=cause):
+            read_annotations(tmp_path / name)
+
+
+def test_halo(read):
+    def region(kind, ring, ends=0, negative=0):
+        vertices = "".join(f'<V X="{x}" Y="{y}"/>' for x, y in ring)
+        said = f'Type="{kind}" HasEndcaps="{ends}" NegativeROA="{negative}"'
+        return f"<Region {said}><Vertices>{vertices}</Vertices></Region>"
+
+    regions = region("Rectangle", SQUARE[::2]) + region("Polygon", HOLE, negative=1)
+    regions += region("Ruler", HOLE[:2]) + region("Polygon", ISLAND, ends=1)
+    layer = f'<Annotation Name="Tumor"><Regions>{regions}</Regions></Annotation>'
+    found = read("a.annotations", f"<Annotations>{layer}</Annotations>")
+    assert [(a.class_name, a.geometry.area) for a in found] == [("Tumor", 8400), ("Tumor", 0)]
+
+
+def test_an_imagej_spline_is_its_curve(tmp_path):
+    roi = ImagejRoi.frompoints(SQUARE)
+    roi.roitype, roi.options = ROI_TYPE.POLYGON, roi.options | ROI_OPTIONS.SPLINE_FIT
+    roi.tofile(tmp_path / "a.roi")
+    (curve,) = (a.geometry for a in read_annotations(tmp_path / "a.roi"))
+    # A periodic cubic through a square's corners bulges by 3/16 of a side, and covers 1.525 of it.
+    assert curve.bounds == pytest.approx((-18.75, -18.75, 118.75, 118.75))
+    assert curve.area == pytest.approx(15_250, rel=1e-3)
+
+
+def test_points_may_end_in_a_total(read):
+    assert len(read("a.csv", "x,y\n1,2\n3,4\nTotal,6\n")[0].geometry.geoms) == 2

@@ -120,3 +120,45 @@ def test_a_folder_is_searched_by_stem_and_the_image_is_not_its_own_mask(resolve,
     write_geojson(tmp_path / "a.geojson", (LEFT, "Tumor"))
     selection = resolve(tmp_path, "Tumor", "DCIS")
     assert (pixels(selection), selection.checks) == (10_000, ["a.geojson has no class DCIS."])
+
+
+def test_a_group_of_asap_includes_the_groups_inside_it(resolve, tmp_path):
+    def drawn(shape, group):
+        ring = "".join(f'<Coordinate X="{x}" Y="{y}"/>' for x, y in shape.exterior.coords)
+        return f'<Annotation Type="Polygon" PartOfGroup="{group}">{ring}</Annotation>'
+
+    parents = {"Tumor": "None", "Invasive": "Tumor", "Solid": "Invasive", "Fat": "Fat"}
+    groups = "".join(f'<Group Name="{a}" PartOfGroup="{b}"/>' for a, b in parents.items())
+    shapes = drawn(LEFT, "Solid") + drawn(RIGHT, "Fat")
+    (path := tmp_path / "a.xml").write_text(
+        f"<ASAP_Annotations>{shapes}{groups}</ASAP_Annotations>"
+    )
+    for classes in ((), ("tumor",), ("Invasive",), ("Solid",)):
+        assert pixels(resolve(path, *classes)) == 10_000
+    assert pixels(resolve(path, "Fat")) == 4000
+
+
+@pytest.mark.parametrize("typed", ["NÉCROSE", "ne\u0301crose ", "Ｎécrose"])
+def test_a_class_is_the_same_in_any_case_or_unicode_form(resolve, tmp_path, typed):
+    path = write_geojson(tmp_path / "a.geojson", (LEFT, "Nécrose"), (RIGHT, "Fat"))
+    mask = write_image(
+        tmp_path / "m.png", np.arange(256, dtype=np.uint8)[:, None].repeat(256, 1) % 4
+    )
+    (tmp_path / "classes.csv").write_text("id,name\n1,Ne\u0301crose\n2,Fat\n", encoding="utf-8")
+    assert (pixels(resolve(path, typed)), pixels(resolve(mask, typed))) == (10_000, 128**2)
+
+
+def test_a_datasets_pixel_size_is_used_and_a_saved_result_is_not_overwritten(tmp_path):
+    rgb = draw_ihc(size=128).rgb
+    first, second = write_image(tmp_path / "a.png", rgb), write_image(tmp_path / "b.png", rgb[::-1])
+    write_geojson(tmp_path / "set/annotations/a.geojson", (LEFT, "Tumor"))
+    (tmp_path / "set/index.csv").write_text("id,mpp\na,0.45\n")
+    result, out = hemalum.score(first, within=tmp_path / "set"), tmp_path / "out"
+    assert (result.mpp, result.mpp_source) == (0.45, "option")
+    for _ in range(2):
+        result.save(out)
+    saved = (out / "nuclei.csv").read_bytes()
+    for other in (hemalum.find_nuclei(second, mpp=0.5), hemalum.segment(nests()[0])):
+        with pytest.raises(hemalum.UsageError, match=r"holds the result of .*a\.png"):
+            other.save(out)
+    assert (out / "nuclei.csv").read_bytes() == saved

@@ -2,7 +2,9 @@
 
 import json
 import pickle
+import shutil
 import struct
+from pathlib import Path
 
 import cv2
 import numpy as np
@@ -145,7 +147,7 @@ def test_a_cut_off_czi_and_a_damaged_or_pickled_zarr_fail(tmp_path):
     refused(path, "damaged")
     array = json.loads((path / "s0/.zarray").read_text())
     (path / "s0/.zarray").write_text(json.dumps(array | {"compressor": {"id": "pickle"}}))
-    refused(path, "pickles")
+    refused(path, "pickle")
 
 
 def lut(*color):
@@ -209,3 +211,12 @@ def test_each_scene_has_its_own_row_and_outline_and_no_slide_is_passed_over(tmp_
     assert [row["outline"] for row in table.values()] == ["", "a-scene-2"]
     (tmp_path / "list.csv").write_text("path,Scene\nin/a.czi,2\n")
     assert list(run(tmp_path / "listed", tmp_path / "list.csv")) == ["a-scene-2"]
+
+
+def test_what_the_formats_own_library_writes(tmp_path):
+    """The archive holds `picture(60, 40)` as `ome_zarr.writer.write_image` 0.18 saved it."""
+    shutil.unpack_archive(Path(__file__).with_name("ome-zarr-py.zip"), tmp_path)
+    for version in ("0.4", "0.5"):
+        with open_slide(tmp_path / f"{version}.ome.zarr") as slide:
+            assert (slide.mpp, len(slide.levels)) == (0.25, 2)
+            assert cv2.absdiff(slide.read(slide.bounds()), picture(60, 40)).max() < 4

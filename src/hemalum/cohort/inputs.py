@@ -91,7 +91,7 @@ def _expanded(item: Input) -> Iterator[Input]:
 
 def _listed(defaults: Input) -> Iterator[Input]:
     try:
-        table = read_table(defaults.path, "path")
+        table = read_table(defaults.path, "path").without_total()
         paths, sizes = table.text("path", required=True), table.positive_numbers("mpp")
     except HemalumError as error:
         raise UsageError(str(error)) from error

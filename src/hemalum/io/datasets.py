@@ -139,7 +139,7 @@ class DatasetIndex:
         self._sizes: dict[str, float | None] = {}
         self._listed: dict[str, dict[str, str]] = {}  # `path` by `id`, by file name or else `id`
         if self._path.is_file():
-            table = read_table(self._path, "id")
+            table = read_table(self._path, "id").without_total()
             for name, cell, mpp in zip(
                 table.text("id"), table.text("path"), table.positive_numbers("mpp"), strict=True
             ):
@@ -166,8 +166,11 @@ class DatasetIndex:
 
 
 def stem(path: Path) -> str:
-    """A file's name without its suffix; `.ome.tif` is one suffix."""
-    return path.stem[:-4] if path.stem.lower().endswith(".ome") else path.stem
+    """A file's name without its suffix; `.ome.tif` and `.geojson.gz` are each one suffix."""
+    inner = Path(path.stem)
+    return (
+        inner.stem if inner.suffix.lower() in (".ome", ".geojson", ".json", ".xml") else path.stem
+    )
 
 
 def by_stem(paths: Iterable[Path]) -> dict[str, list[Path]]:
@@ -210,7 +213,7 @@ def _left_out(names: Sequence[str], reason: str) -> str:
 def _indexed(
     path: Path, images: dict[str, list[Path]], notes: list[str], missing_ok: bool
 ) -> list[Sample]:
-    table = read_table(path, "id")
+    table = read_table(path, "id").without_total()
     columns = zip(
         table.text("id", required=True),
         *(table.text(column) for column in ("path", "group", "split")),

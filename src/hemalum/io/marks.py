@@ -147,7 +147,7 @@ class MarkFile:
         return [_edited(parent, before, own), *others]
 
     def _read_rows(self, path: Path) -> Iterator[Mark]:
-        table = read_table(path, "x", "y")
+        table = read_table(path, "x", "y").without_total()
         self._class_column = next((name for name in CLASS_COLUMNS if name in table), "class")
         types, classes = table.text("cell_type"), table.text(self._class_column)
         fields = [name.endswith("*") and "width" in table for name in classes]

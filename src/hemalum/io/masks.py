@@ -94,7 +94,7 @@ def class_table_of(mask: Path) -> Path | None:
 
 def read_classes(path: Path) -> dict[int, str]:
     """Each mask number's name. The columns are `id` and `name`, or else the first two."""
-    table = read_table(path)
+    table = read_table(path).without_total()
     numbers = next((name for name in _ID_COLUMNS if name in table), table.columns[0])
     others = [name for name in table.columns if name.casefold() != numbers.casefold()]
     if not others or numbers.isdigit():

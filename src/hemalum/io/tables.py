@@ -6,7 +6,7 @@ import math
 import os
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -20,6 +20,7 @@ HEADER_LINES = 50  # how far down, below titles and export details, the header m
 
 _NUMBER = re.compile(r"[+-]?(\d+[.,]?\d*|[.,]\d+)([eE][+-]?\d+)?")
 _THOUSANDS = re.compile(r"[+-]?[1-9]\d{0,2}[.,]\d{3}")
+_TOTAL = re.compile(r"((grand )?totals?|sum|summe|gesamt)(:.*| \(.*\))?", re.IGNORECASE)
 _FORMULA = re.compile(r"\s*[=+\-@].", re.DOTALL)
 
 Lines = list[tuple[int, list[str]]]  # each row's line number and cells
@@ -43,6 +44,12 @@ class Table:
 
     def __contains__(self, column: str) -> bool:
         return column.casefold() in self._places
+
+    def without_total(self) -> "Table":
+        """Without a last row that only sums up the others, as people add in a spreadsheet."""
+        if len(self.rows) > 1 and _TOTAL.fullmatch(next(filter(None, self.rows[-1]))):
+            return replace(self, rows=self.rows[:-1], lines=self.lines[:-1])
+        return self
 
     def records(self, *, without: Sequence[str] = ()) -> list[dict[str, str]]:
         """Each row by its columns' own names, less the columns in `without`."""

@@ -54,7 +54,7 @@ def _listed(path: Path, keys: list[tuple[str, ...]]) -> dict[str, dict[str, str]
     errors = []
     for key in keys:
         try:
-            return _by_key(read_table(path, *key), key)
+            return _by_key(read_table(path, *key).without_total(), key)
         except HemalumError as error:
             errors.append(error)
     raise errors[0]

@@ -136,12 +136,13 @@ class _Choice:
     def __init__(self, source: str, wanted: Sequence[str], *, lenient: bool = False) -> None:
         self.source, self.wanted, self._lenient = source, wanted, lenient
         self.checks: list[str] = []
+        self.groups: dict[str, tuple[str, ...]] = {}  # the wider classes that each is part of
 
     def among(self, names: Sequence[str], default: str | None) -> list[str]:
         """The names that count. `Tumor` also takes derived classes, such as `Tumor: Positive`."""
-        found = {want: [n for n in names if _is_a(n, want)] for want in self.wanted}
+        found = {want: [n for n in names if self._is_a(n, want)] for want in self.wanted}
         if not found:
-            if tumor := [name for name in names if _is_a(name, DEFAULT_CLASS)]:
+            if tumor := [name for name in names if self._is_a(name, DEFAULT_CLASS)]:
                 return tumor
             if default is not None:
                 return [default]
@@ -166,10 +167,9 @@ class _Choice:
     def name(self) -> str:
         return Path(self.source).name
 
-
-def _is_a(name: str, wanted: str) -> bool:
-    base = name if name.endswith("*") else name.split(":")[0]
-    return class_key(wanted) in (class_key(name), class_key(base))
+    def _is_a(self, name: str, wanted: str) -> bool:
+        base = name if name.endswith("*") else name.split(":")[0]
+        return class_key(wanted) in map(class_key, (name, base, *self.groups.get(name, ())))
 
 
 def _outlines(drawn: list[Annotation], slide: Slide, choice: _Choice) -> Selection:
@@ -181,6 +181,7 @@ def _outlines(drawn: list[Annotation], slide: Slide, choice: _Choice) -> Selecti
     if not areas or all(a.geometry.is_empty for a in areas):
         raise HemalumError(f"{choice.source} outlines no area")
     names = list(dict.fromkeys(a.class_name for a in areas))
+    choice.groups = {a.class_name: a.groups for a in areas}
     plain = [name for name in names if not name.endswith("*")]
     if choice.wanted or not plain:
         chosen = choice.among(names, None)

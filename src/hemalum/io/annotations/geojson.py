@@ -19,6 +19,7 @@ _DETECTIONS = {
     "PathCellObject",
     "PathTileObject",
 }
+_CORES = {"tmaCore", "tma_core", "TMACoreObject"}
 
 
 def read_geojson(data: bytes) -> list[Annotation]:
@@ -41,8 +42,10 @@ def _objects(item: Any) -> Iterator[Annotation]:
         shape = item.get("nucleusGeometry") or item["geometry"]
         if shape and kind not in ("root", "PathRootObject"):
             name = _text(properties.get("name"))
-            for geometry in _geometries(shape):
-                yield Annotation(geometry, _class_name(properties), name, kind in _DETECTIONS)
+            at = shape.get("plane") or {}
+            plane = int(at.get("z", 0)), int(at.get("t", 0))
+            described = _class_name(properties), name, kind in _DETECTIONS, kind in _CORES, plane
+            yield from (Annotation(geometry, *described) for geometry in _geometries(shape))
         yield from _objects(properties.get("childObjects") or [])
 
 

@@ -1,36 +1,14 @@
-"""ImageJ's `.roi` files and the `RoiSet.zip` of its ROI Manager."""
+"""ImageJ's `.roi` files."""
 
-import io
-import zipfile
 from functools import reduce
-from pathlib import PurePosixPath
 
 import numpy as np
 import shapely
-from roifile import ROI_SUBTYPE, ROI_TYPE, ImagejRoi
+from roifile import ROI_OPTIONS, ROI_SUBTYPE, ROI_TYPE, ImagejRoi
 
+from hemalum.core.arrays import Array
 from hemalum.io.annotations import shapes
 from hemalum.io.annotations.shapes import Annotation
-
-
-def read_roi_set(data: bytes, max_bytes: int) -> list[Annotation]:
-    with zipfile.ZipFile(io.BytesIO(data)) as archive:
-        names = [(entry, PurePosixPath(entry.filename)) for entry in archive.infolist()]
-        # Hidden names are the twins that macOS adds to an archive.
-        entries = [(e, n) for e, n in names if n.suffix.lower() == ".roi" and n.name[0] != "."]
-        if not entries:
-            raise ValueError("the archive holds no .roi file; unpack any other annotations first")
-        if sum(entry.file_size for entry, _ in entries) > max_bytes:
-            raise ValueError(f"it unpacks past the limit of {max_bytes >> 20} MB")
-        if any(
-            e.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED) for e, _ in entries
-        ):
-            raise ValueError("unknown compression")
-        return [
-            annotation
-            for entry, name in entries
-            for annotation in read_roi(archive.open(entry).read(entry.file_size), name.stem)
-        ]
 
 
 def read_roi(data: bytes, name: str) -> list[Annotation]:
@@ -45,7 +23,8 @@ def read_roi(data: bytes, name: str) -> list[Annotation]:
             Annotation(shapes.points(xy[roi.counters == counter]), f"Counter {counter}", name)
             for counter in np.unique(roi.counters)
         ]
-    return [Annotation(_shape(roi), group, name)]
+    plane = max(roi.z_position - 1, 0), max(roi.t_position - 1, 0)
+    return [Annotation(_shape(roi), group, name, plane=plane)]
 
 
 def _shape(roi: ImagejRoi) -> shapely.Geometry:
@@ -67,4 +46,18 @@ def _shape(roi: ImagejRoi) -> shapely.Geometry:
             return shapes.points(roi.coordinates())
         case ROI_TYPE.LINE | ROI_TYPE.FREELINE | ROI_TYPE.POLYLINE | ROI_TYPE.ANGLE:
             return shapes.line(roi.coordinates())
-    return shapes.area(roi.coordinates())
+    outline = shapes.coordinates(roi.coordinates())
+    return shapes.area(_spline(outline) if roi.options & ROI_OPTIONS.SPLINE_FIT else outline)
+
+
+def _spline(nodes: Array) -> Array:
+    """The closed cubic through the nodes, which ImageJ spaces by the root of their distances."""
+    from scipy.interpolate import CubicSpline
+
+    if len(nodes) < 3:
+        return nodes
+    ring = np.vstack([nodes, nodes[:1]])
+    steps = np.sqrt(np.linalg.norm(np.diff(ring, axis=0), axis=1)).clip(0.001)
+    knots = np.concatenate([[0], steps.cumsum()])
+    places = np.linspace(0, knots[-1], 32 * len(nodes), endpoint=False)
+    return CubicSpline(knots, ring, bc_type="periodic")(places)

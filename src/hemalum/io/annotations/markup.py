@@ -1,4 +1,4 @@
-"""The XML of Aperio ImageScope, ASAP and ImageJ's Cell Counter."""
+"""The XML of Aperio ImageScope and HALO, ASAP and ImageJ's Cell Counter."""
 
 from xml.etree.ElementTree import Element
 
@@ -39,21 +39,29 @@ def read_imagescope(root: Element) -> list[Annotation]:
 def read_asap(root: Element) -> list[Annotation]:
     """Annotations by group. A spline is read as the polygon through its points."""
     annotations = []
+    parents = {
+        group.get("Name", ""): group.get("PartOfGroup", "None") for group in root.iter("Group")
+    }
     for element in root.iter("Annotation"):
         vertices = sorted(element.iter("Coordinate"), key=lambda c: int(c.get("Order", 0)))
         kind, xy = element.get("Type", "").casefold(), _vertices(vertices)
         if kind != "measurement":
             shape = shapes.points(xy) if kind in ("dot", "pointset") else shapes.area(xy)
-            group = element.get("PartOfGroup", "None")
+            nested = [element.get("PartOfGroup", "None")]
+            while parents.get(nested[-1], "None") not in ("None", *nested):
+                nested.append(parents[nested[-1]])
+            own = "" if nested[0] == "None" else nested[0]
             annotations.append(
-                Annotation(shape, "" if group == "None" else group, element.get("Name", ""))
+                Annotation(shape, own, element.get("Name", ""), groups=(*nested[1:],))
             )
     groups = {annotation.class_name for annotation in annotations}
     negative = {"exclusion", "_2"} if groups <= _CAMELYON_GROUPS else {"exclusion"}
-    return shapes.subtract(
-        [a for a in annotations if a.class_name.casefold() not in negative],
-        [a.geometry for a in annotations if a.class_name.casefold() in negative],
-    )
+
+    def is_cut(a: Annotation) -> bool:
+        return any(name.casefold() in negative for name in (a.class_name, *a.groups))
+
+    kept = [a for a in annotations if not is_cut(a)]
+    return shapes.subtract(kept, [a.geometry for a in annotations if is_cut(a)])
 
 
 def read_cell_counter(root: Element) -> list[Annotation]:
@@ -86,7 +94,7 @@ def _region(region: Element) -> Geometry | None:
             return shapes.ellipse(xy.mean(axis=0), (xy[0] - xy[2]) / 2, (xy[1] - xy[3]) / 2)
         case "Rectangle", 2:
             return shapes.rectangle(xy)
-    return shapes.area(xy)
+    return shapes.line(xy) if region.get("HasEndcaps") == "1" else shapes.area(xy)
 
 
 def _vertices(elements: list[Element]) -> Array:

@@ -5,7 +5,7 @@ import struct
 import unicodedata
 import zipfile
 import zlib
-from pathlib import Path
+from pathlib import Path, PurePath
 
 import numpy as np
 import shapely
@@ -15,12 +15,13 @@ from shapely.affinity import affine_transform
 from hemalum.core.errors import HemalumError
 from hemalum.io.annotations import markup, shapes
 from hemalum.io.annotations.geojson import read_geojson
+from hemalum.io.annotations.packed import unpack
 from hemalum.io.annotations.shapes import Annotation
 from hemalum.io.tables import read_table
 from hemalum.slides.reader import Slide
 
 MAX_BYTES = 256 * 2**20
-SUFFIXES = (".geojson", ".json", ".xml", ".roi", ".zip", ".csv", ".tsv")
+SUFFIXES = (".geojson", ".json", ".gz", ".zip", ".xml", ".annotations", ".roi", ".csv", ".tsv")
 
 _CLASS_COLUMNS = ("class", "classification", "label", "type")
 _DAMAGE = (
@@ -33,7 +34,7 @@ _DAMAGE = (
 def read_annotations(
     path: str | os.PathLike[str], *, slide: Slide | None = None
 ) -> list[Annotation]:
-    """Read QuPath GeoJSON, ImageScope, ASAP or Cell Counter XML, ImageJ ROIs or CSV points.
+    """Read GeoJSON, ImageScope, HALO, ASAP or Cell Counter XML, ImageJ ROIs or CSV points.
 
     Holes and negative regions are cut out, and outlines that cross themselves are repaired.
 
@@ -51,7 +52,7 @@ def read_annotations(
     try:
         if path.stat().st_size > MAX_BYTES:
             raise HemalumError(f"{path}: larger than the limit of {MAX_BYTES >> 20} MB")
-        annotations = _read(path, slide)
+        annotations = shapes.as_drawn(_read(path, slide))
     except HemalumError:
         raise
     except OSError as error:
@@ -93,7 +94,7 @@ def require_overlap(geometries: list[shapely.Geometry], slide: Slide, subject: s
 
 def class_key(name: str) -> str:
     """What two spellings of one class share: `Tumor`, `tumor ` and `tumour` are the same."""
-    key = " ".join(unicodedata.normalize("NFKC", name).casefold().split())
+    key = " ".join(unicodedata.normalize("NFKC", name).casefold().replace(":", ": ").split())
     key = key.rstrip(".").replace("tumour", "tumor")
     return {"stromal": "stroma", "immune cells": "immune"}.get(key, key)  # ours, and QuPath's
 
@@ -102,18 +103,24 @@ def _read(path: Path, slide: Slide | None) -> list[Annotation]:
     suffix = path.suffix.lower()
     if suffix in (".csv", ".tsv"):
         return _read_points(path)
-    data = path.read_bytes()
-    if suffix in (".geojson", ".json"):
-        return read_geojson(data)
-    if suffix in (".roi", ".zip"):
-        from hemalum.io.annotations.imagej import read_roi, read_roi_set
+    files = unpack(path, MAX_BYTES) if suffix in (".zip", ".gz") else [(path, path.read_bytes())]
+    return [shape for name, data in files for shape in _parse(name, data, slide)]
 
-        return read_roi(data, path.stem) if suffix == ".roi" else read_roi_set(data, MAX_BYTES)
+
+def _parse(name: PurePath, data: bytes, slide: Slide | None) -> list[Annotation]:
+    suffix = name.suffix.lower()
+    if suffix == ".roi":
+        from hemalum.io.annotations.imagej import read_roi
+
+        return read_roi(data, name.stem)
+    if suffix not in (".xml", ".annotations"):
+        return read_geojson(data)
     root = ElementTree.fromstring(data.lstrip())
     match root.tag:
         case "Annotations":
             drawn = markup.read_imagescope(root)
-            if slide and slide.format == "leica":  # ImageScope shows these a quarter turn round
+            # ImageScope shows these a quarter turn round.
+            if slide and slide.format == "leica" and suffix == ".xml":
                 return _moved(drawn, [0, 1, -1, 0, 0, slide.height])
             return drawn
         case "CellCounter_Marker_File":
@@ -121,7 +128,7 @@ def _read(path: Path, slide: Slide | None) -> list[Annotation]:
         case "ASAP_Annotations":
             left, top = slide.offset if slide else (0, 0)
             return _moved(markup.read_asap(root), [1, 0, 0, 1, -left, -top])
-    raise ValueError(f"<{root.tag}> is not the XML of ImageScope, ASAP or Cell Counter")
+    raise ValueError(f"<{root.tag}> is not the XML of ImageScope, HALO, ASAP or Cell Counter")
 
 
 def _moved(annotations: list[Annotation], matrix: list[float]) -> list[Annotation]:
@@ -129,7 +136,7 @@ def _moved(annotations: list[Annotation], matrix: list[float]) -> list[Annotatio
 
 
 def _read_points(path: Path) -> list[Annotation]:
-    table = read_table(path, "x", "y")
+    table = read_table(path, "x", "y").without_total()
     xy = np.column_stack([table.required_numbers("x"), table.required_numbers("y")])
     rows: dict[str, list[int]] = {}
     column = next((name for name in _CLASS_COLUMNS if name in table), "class")

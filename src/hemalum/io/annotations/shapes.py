@@ -22,6 +22,9 @@ class Annotation(NamedTuple):
     class_name: str = ""  # empty where it has none
     name: str = ""
     detection: bool = False  # an object that software found, such as a QuPath cell
+    core: bool = False  # the outline of a tissue array's core
+    plane: tuple[int, int] = (0, 0)  # the focal plane and time point that it was drawn on
+    groups: tuple[str, ...] = ()  # the wider classes that its own is part of
 
     @property
     def dimensions(self) -> int:
@@ -36,6 +39,14 @@ class Annotation(NamedTuple):
     @property
     def is_frame(self) -> bool:
         return self.class_name.casefold() == FRAME.casefold() and self.dimensions == 2
+
+
+def as_drawn(annotations: list[Annotation]) -> list[Annotation]:
+    """Without what would widen the drawing: other planes, and the cores that it was drawn on."""
+    own = [a for a in annotations if not (a.detection or a.core or a.ignored)]
+    areas = [a for a in own if a.dimensions == 2]
+    plane = min((a.plane for a in areas or own or annotations), default=None)
+    return [a for a in annotations if (not areas if a.core else a.plane == plane)]
 
 
 def coordinates(values: Any) -> Array:
