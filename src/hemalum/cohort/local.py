@@ -4,6 +4,7 @@ Inputs run in worker processes, so a decoder that crashes costs only its own sli
 run side by side, a core each. Large slides then take turns, with their tiles on all cores.
 """
 
+import math
 import multiprocessing
 import os
 import signal
@@ -17,12 +18,10 @@ from multiprocessing.connection import Connection
 from typing import TypeAlias
 
 from hemalum.cohort.own_process import own_process
-from hemalum.cohort.process import Failure, WorkItem, process
+from hemalum.cohort.process import TOO_LARGE, Failure, WorkItem, process
 from hemalum.pipeline.job import Job, Run
-from hemalum.slides.reader import open_slide
 
 SMALL_PIXELS = 50_000_000
-TOO_LARGE = Failure("too large for one core")
 CRASHED = Failure("its worker process crashed, or was killed for want of memory")
 
 Watcher: TypeAlias = Callable[[WorkItem, float, float], None]
@@ -115,12 +114,8 @@ def _keep(job: Job) -> None:
 
 
 def _run(item: WorkItem, cores: int, only_small: bool) -> Failure | None:
-    # A file that does not open is not set aside: processing it reports why.
-    if only_small:
-        with suppress(Exception), open_slide(item.input.path, scene=item.input.scene) as slide:
-            if slide.width * slide.height > SMALL_PIXELS:
-                return TOO_LARGE
-    return process(_job, item, Run(cores, lambda *done: _pipe.send(done)))
+    run = Run(cores, lambda *done: _pipe.send(done))
+    return process(_job, item, run, SMALL_PIXELS if only_small else math.inf)
 
 
 def _exit_with_run() -> None:

@@ -1,5 +1,6 @@
 """One input from its file to its published results: the unit of work here and on a cluster."""
 
+import math
 import shutil
 from dataclasses import dataclass
 from pathlib import Path
@@ -36,10 +37,16 @@ class Failure:
     ends_run: bool = False  # every other input would meet it too
 
 
-def process(job: Job, work: WorkItem, run: Run) -> Failure | None:
+TOO_LARGE = Failure("too large for one core")
+
+
+def process(job: Job, work: WorkItem, run: Run, max_pixels: float = math.inf) -> Failure | None:
     """Run a job on one input. Whatever goes wrong comes back as one line."""
     try:
-        _process(job, work, run)
+        with open_slide(work.input.path, mpp=work.input.mpp, scene=work.input.scene) as slide:
+            if slide.width * slide.height > max_pixels:
+                return TOO_LARGE
+            _process(job, work, slide, run)
     except HemalumError as error:
         return Failure(_line(error), wrong_call=isinstance(error, UsageError))
     except MemoryError:
@@ -55,12 +62,9 @@ def process(job: Job, work: WorkItem, run: Run) -> Failure | None:
     return None
 
 
-def _process(job: Job, work: WorkItem, run: Run) -> None:
+def _process(job: Job, work: WorkItem, slide: Slide, run: Run) -> None:
     item, name = work.input, work.folder.name
-    with (
-        open_slide(item.path, mpp=item.mpp, scene=item.scene) as slide,
-        staging(work.folder) as staged,
-    ):
+    with staging(work.folder) as staged:
         read = [*slide.files, *work.settings.get("reads", ()), *work.areas]
         # Stamped first, so that a file still being copied is redone next time.
         sources = stamps(read)

@@ -17,16 +17,21 @@ from hemalum.scoring.heatmap import percent_map
 from hemalum.scoring.hotspot import HotSpot
 
 HOT_SPOT: Ink = (230, 0, 160)
+SMALLEST_MAP = 256  # pixels a side
+_VIRIDIS = cv2.applyColorMap(np.arange(256, dtype=np.uint8)[None], cv2.COLORMAP_VIRIDIS)[0, :, ::-1]
 
 
 def nucleus_pictures(zones: Zones, hotspot: HotSpot | None = None) -> list[Picture]:
     cells, context = zones.cells, zones.cells.context
     rgb, downsample = pictures.overview(context)
+    whole = downsample == 1
+    if whole and max(rgb.shape) >= 2 * SMALLEST_MAP:  # the last picture has the full resolution
+        rgb, downsample = context.slide.read(context.slide.bounds(2), 2), 2
     heat = _heat_map(cells, rgb, downsample) if cells.points.grade.any() else None
     places = place_pictures(zones, rgb, downsample)
     shown = [Picture(rgb, "Overview", pictures.draw_extent(rgb, context, downsample), downsample)]
     shown += [heat] if heat else []
-    if downsample == 1:
+    if whole:
         crops = [(context.slide.bounds(), "The nuclei, at full resolution")]
     else:
         crops = [
@@ -38,7 +43,7 @@ def nucleus_pictures(zones: Zones, hotspot: HotSpot | None = None) -> list[Pictu
         for picture in shown:
             pictures.draw_outlines(picture.rgb, [circle], HOT_SPOT, width=2)
             picture.legend["hot spot"] = HOT_SPOT
-        if downsample > 1:
+        if not whole:
             middle = Box(round(hotspot.x), round(hotspot.y), 0, 0).grown(pictures.CROP_SIDE // 2)
             crops.insert(0, (middle.clipped(context.slide.bounds()), "The middle of the hot spot"))
     return shown + places + [_outlined(cells, box, caption) for box, caption in crops]
@@ -87,8 +92,7 @@ def _heat_map(cells: SlideCells, rgb: RGB, downsample: int) -> Picture | None:
 
 def heat_colors(percent: Array) -> RGB:
     """One scale lets slides be compared, and its square root keeps low indices apart."""
-    ramp = cv2.applyColorMap(np.arange(256, dtype="u1")[None], cv2.COLORMAP_VIRIDIS)[0, :, ::-1]
-    return ramp.take((25.5 * np.sqrt(percent.clip(0, 100))).astype(np.uint8), axis=0)
+    return _VIRIDIS.take((25.5 * np.sqrt(percent.clip(0, 100))).astype(np.uint8), axis=0)
 
 
 def heat_legend() -> dict[str, Ink]:

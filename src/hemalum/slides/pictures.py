@@ -31,6 +31,7 @@ _DECODERS = (
     WebPImagePlugin.WebPImageFile,
 )
 _BAND_ROWS = 512
+_EXIF_MARKS = (b"eXIf", b"Raw profile type exif", b"XML:com.adobe.xmp")
 
 
 def open_array(array: Array) -> Source:
@@ -57,8 +58,11 @@ def open_picture(path: Path) -> Source:
         require_fits_memory(*image.size)
         if Image.getmodebase(image.mode) == "L" and image.mode != "P":
             raise HemalumError(f"the image has one gray channel; {NEEDS_COLOR}")
-        pixels = _decode(image, path)
-        orientation = image.getexif().get(ExifTags.Base.Orientation, 1)
+        data = path.read_bytes() if image.format in ("PNG", "JPEG") else b""
+        pixels = _decode(image, data)
+        # Pillow would decode a PNG again, to look for a late EXIF chunk.
+        bare = image.format == "PNG" and not any(mark in data for mark in _EXIF_MARKS)
+        orientation = 1 if bare else image.getexif().get(ExifTags.Base.Orientation, 1)
         across, down = image.info.get("dpi", (0, 0))
         return replace(
             open_array(upright(pixels, orientation)),
@@ -89,14 +93,15 @@ def _open_header(path: Path) -> Image.Image:
     raise HemalumError("not an image or slide in a format that can be read")
 
 
-def _decode(image: Image.Image, path: Path) -> Array:
+def _decode(image: Image.Image, data: bytes) -> Array:
     if image.format == "JPEG" and image.mode == "RGB":
-        return decode_jpeg(path.read_bytes())
-    if image.format == "PNG" and ";16" in str(image.tile[0].args):  # type: ignore[attr-defined]
+        return decode_jpeg(data)
+    stored = str(image.tile[0].args) if image.format == "PNG" else ""  # type: ignore[attr-defined]
+    if stored == "RGB" or ";16" in stored:
         import imagecodecs
 
-        # Pillow keeps the high bytes only, which leaves 12-bit data nearly black.
-        return imagecodecs.png_decode(path.read_bytes())
+        # Pillow is slower, and keeps the high bytes only, which leaves 12-bit data nearly black.
+        return imagecodecs.png_decode(data)
     image.load()
     rgb: RGB = np.empty((image.height, image.width, 3), np.uint8)
     for top in range(0, image.height, _BAND_ROWS):  # in bands, to spare whole copies

@@ -270,7 +270,8 @@ def _require_brightfield(slide: Slide, separate_channels: bool) -> None:
     for u, v in places if width * height > len(places) * _GLANCE**2 else places[:1]:
         box = Box(width * u // 6, height * v // 6, 0, 0).grown(_GLANCE // 2)
         glance = slide.read(box.clipped(Box(0, 0, width, height)), downsample)[::4, ::4]
-        if np.ptp(glance, axis=2).max() > 2 and np.median(glance.min(axis=2)) >= 60:
+        planes = np.moveaxis(glance, 2, 0).copy()  # NumPy is slow along a short last axis
+        if np.ptp(planes, axis=0).max() > 2 and np.median(planes.min(axis=0)) >= 60:
             return
     downsample = max(1, max(slide.width, slide.height) // (2 * _GLANCE))
     view = slide.read(slide.bounds(downsample), downsample)
