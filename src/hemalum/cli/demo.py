@@ -2,14 +2,25 @@
 
 from collections.abc import Callable
 from pathlib import Path
+from typing import Annotated
+
+from typer import Option
 
 from hemalum.cli import analyze, options
 from hemalum.cli.terminal import say
 from hemalum.core.errors import UsageError
 
 
-def demo(output: options.Output = Path("hemalum-demo"), workers: options.Workers = None) -> None:
+def demo(
+    output: options.Output = Path("hemalum-demo"),
+    study: Annotated[
+        bool, Option("--study", help="Only draw the tutorial's study: slides, a list and a table.")
+    ] = False,
+    workers: options.Workers = None,
+) -> None:
     """Try three commands on built-in samples."""
+    if study:
+        return _study(output)
     from hemalum.pipeline.demo import write_samples
     from hemalum.report.demo import write_demo_report
 
@@ -27,3 +38,13 @@ def demo(output: options.Output = Path("hemalum-demo"), workers: options.Workers
     write_demo_report(output, truths)
     say("")
     say(f"All three: {output / 'report.html'}")
+
+
+def _study(output: Path) -> None:
+    from hemalum.pipeline.demo_study import TABLES, write_study
+
+    slides, reference = (output / name for name in TABLES)
+    if taken := [path for path in (slides, reference, output / "slides") if path.exists()]:
+        raise UsageError(f"{taken[0]} already exists; choose another -o folder")
+    write_study(output)
+    say(f"Drew the slides of {slides}, and wrote their percentages to {reference}.")

@@ -23,6 +23,7 @@ if TYPE_CHECKING:
 CSV, PARQUET, GEOJSON = "nuclei.csv", "nuclei.parquet", "nuclei.geojson"
 WORDS = ("type", "class", "region", "zone")  # text, even where it is empty or looks like a number
 NUMBERED = ("id", "grade", "piece")  # numbers that measure nothing
+FLAGS = ("counted", "at_edge")
 ROW_GROUP = 2**17  # rows of a Parquet file that are held while it is written
 
 
@@ -71,11 +72,12 @@ def _write_parquet(folder: Path) -> None:
     from arro3.core import DataType, Schema
 
     def column_type(name: str, seen: DataType) -> DataType:
-        if name in WORDS or (name in NUMBERED and not DataType.is_integer(seen)):
-            return DataType.string() if name not in ("id", "grade") else DataType.int64()
-        # A measure's first rows may be empty, or look like whole numbers.
-        vague = DataType.is_null(seen) or (DataType.is_integer(seen) and name not in NUMBERED)
-        return DataType.float64() if vague else seen
+        """The same in every file of a cohort, even one with no rows."""
+        if name in WORDS or DataType.is_string(seen):  # as an array's `piece` is
+            return DataType.string()
+        if name in FLAGS or DataType.is_boolean(seen):
+            return DataType.bool()
+        return DataType.int64() if name in NUMBERED else DataType.float64()
 
     seen = io.infer_csv_schema(folder / CSV, has_header=True, max_records=100)
     fields = map(seen.field, seen.names)

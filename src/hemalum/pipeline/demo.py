@@ -26,26 +26,26 @@ def write_samples(folder: Path) -> tuple[Sample, Sample, Sample]:
     counts = np.bincount(he.components.ravel())[1:]
     return (
         Sample(
-            _write(folder / "drawn-ki67.png", ihc.rgb),
+            write_png(folder / "drawn-ki67.png", ihc.rgb),
             ihc.mpp,
             f"Drawn with {ihc.percent_positive:.1f}% positive of {len(ihc.positive):,} nuclei.",
         ),
         Sample(
-            _write(folder / "drawn-he.png", he.rgb),
+            write_png(folder / "drawn-he.png", he.rgb),
             he.mpp,
             "Drawn with nuclei {:.1%}, eosinophilic {:.1%}, lumen {:.1%}, blood {:.1%}.".format(
                 *counts / counts.sum()
             ),
         ),
         Sample(
-            _write(folder / "real-colon-ihc.png", immunohistochemistry()),
+            write_png(folder / "real-colon-ihc.png", immunohistochemistry()),
             None,
             "A real image from scikit-image, with no pixel size. Its marker is not nuclear.",
         ),
     )
 
 
-def _write(path: Path, rgb: RGB) -> Path:
+def write_png(path: Path, rgb: RGB) -> Path:
     encoded = io.BytesIO()
     Image.fromarray(rgb).save(encoded, "PNG", compress_level=1)
     if not path.is_file() or path.read_bytes() != encoded.getvalue():

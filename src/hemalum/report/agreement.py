@@ -7,20 +7,21 @@ from typing import Any
 
 from hemalum.core.errors import UsageError
 from hemalum.io.ledger import read_ledger
-from hemalum.io.results import CHECK, PAGE, STATE, Record
+from hemalum.io.results import CHECK, PAGE, STATE
 from hemalum.io.tables import write_table
+from hemalum.report.case_pictures import case_pictures
 from hemalum.report.charts import Chart, bland_altman, scatter
 from hemalum.report.figures import is_minor, label, shown
 from hemalum.report.pages import write_page
 from hemalum.review.records import reviewed_results
 from hemalum.study.compare import COLUMNS, Comparison, Pairs
 from hemalum.study.groups import named
-from hemalum.study.members import group_members, grouped_by
+from hemalum.study.members import Member, group_members, grouped_by
 
 TABLES = ("agreement.csv", "pairs.csv", "unmatched.csv")
 CHART_ENDINGS = ("-scatter.svg", "-bland-altman.svg")
 MAX_FIGURES = 6  # with charts; two runs share dozens
-WORST_CASES, MAX_PICTURES = 4, 2
+WORST_CASES = 4
 MAX_NAMES = 8  # on the terminal
 
 
@@ -49,7 +50,7 @@ def write_comparison(folder: Path, comparison: Comparison) -> None:
         for chart in charts:
             write_page(folder / "charts" / f"{chart.name}.svg", "chart.svg", chart=chart)
     leading = sections[0][0]
-    sources = _sources(comparison)
+    members = _members(comparison)
     write_page(
         folder / PAGE,
         "agreement.html",
@@ -58,7 +59,7 @@ def write_comparison(folder: Path, comparison: Comparison) -> None:
         sections=sections,
         leading=leading,
         worst=[
-            (index, _pictures(comparison.results, sources.get(leading.cases[index].name, [])))
+            (index, case_pictures(comparison.results, members.get(str(leading.cases[index]), [])))
             for index in leading.worst(WORST_CASES)
         ],
         sentence=sentence,
@@ -130,24 +131,17 @@ def _pair_rows(comparison: Comparison) -> list[dict[str, Any]]:
     ]
 
 
-def _sources(comparison: Comparison) -> dict[str, list[Record]]:
-    """The records behind each input or group."""
+def _members(comparison: Comparison) -> dict[str, list[Member]]:
+    """The inputs or cores behind each case, by its name."""
     ledger = read_ledger(comparison.results)
     records = reviewed_results(ledger) if ledger else []
-    if comparison.level != "groups":
-        return {record["name"]: [record] for record in records}
-    members = group_members(records, grouped_by(comparison.results) or "group")
-    return {
-        group: list({each.record["name"]: each.record for each in listed}.values())
-        for group, listed in members.items()
-    }
-
-
-def _pictures(results: Path, records: list[Record]) -> list[tuple[Record, Record, Path]]:
-    """One input's overview and a crop, or a picture from each of a group's first inputs."""
-    done = [record for record in records if record.get("pictures")]
-    chosen = [(record, record["pictures"][-1]) for record in done[:MAX_PICTURES]]
-    if len(done) == 1 and len(done[0]["pictures"]) > 1:
-        # An array's crops may be of any core, but its overview names them all.
-        chosen = [(done[0], done[0]["pictures"][0]), *chosen * ("cores" not in done[0]["figures"])]
-    return [(r, picture, results / r["name"] / picture["file"]) for r, picture in chosen]
+    if comparison.level == "groups":
+        return group_members(records, grouped_by(comparison.results) or "group")
+    members = [Member(record, {}) for record in records]
+    if comparison.level == "pieces":
+        members = [
+            Member(record, {}, index)
+            for record in records
+            for index in range(len(record.get("pieces", ())))
+        ]
+    return {member.name: [member] for member in members}

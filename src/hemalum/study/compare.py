@@ -3,7 +3,7 @@
 import os
 import re
 import statistics
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
@@ -15,6 +15,7 @@ from hemalum.io.summary import HEAD
 from hemalum.io.tables import Table, is_blank, read_table
 from hemalum.metrics import agreement
 from hemalum.study.cases import KEYS, Case, Pairing, pair_cases
+from hemalum.study.groups import named
 from hemalum.study.members import grouped_by
 
 # The ordered categories that a figure may have.
@@ -134,11 +135,35 @@ def compare(results: str | os.PathLike[str], reference: str | os.PathLike[str]) 
     checks = [check for each in filled for check in _unit_checks(each)]
     if not reference.is_dir():
         checks += [f"No case has {each.figure} on both sides." for each in pairs if not each.cases]
+    if doubtful := _doubtful(pairing):
+        checks.append(f"The results of these have a message: {named(doubtful)}.")
     if (most := max(len(each.cases) for each in filled)) < FEW_CASES:
         checks.append(f"Only {most} case{'s' * (most > 1)}: too few to rely on these figures.")
     known = {*KEYS, (grouped_by(results) or "").casefold(), *map(str.casefold, columns.values())}
     other = [] if reference.is_dir() else [c for c in theirs.columns if c.casefold() not in known]
-    return Comparison(results, reference, pairing.level, filled, pairing.unmatched(), other, checks)
+    left_out = pairing.unmatched() + _without_values(pairing, filled, columns)
+    return Comparison(results, reference, pairing.level, filled, left_out, other, checks)
+
+
+def _without_values(
+    pairing: Pairing, filled: Sequence[Pairs], figures: Iterable[str]
+) -> list[tuple[str, str]]:
+    """The cases that are on both sides, and yet in no figure."""
+    ours, theirs = pairing.ours, pairing.theirs
+    used = {case for pairs in filled for case in pairs.cases}
+    found = [ours.table.text(figure) for figure in figures]
+    reasons = "no value in the results", "no value in the reference"
+    return [
+        (str(ours.cases[a]), reasons[any(column[a] for column in found)])
+        for a, b in pairing.rows
+        if ours.cases[a] not in used and a not in ours.failed and b not in theirs.failed
+    ]
+
+
+def _doubtful(pairing: Pairing) -> list[str]:
+    """The paired cases that hemalum flagged."""
+    flags = pairing.ours.table.text("flag")
+    return [str(pairing.ours.cases[row]) for row, _ in pairing.rows if flags[row]]
 
 
 def _figures(results: Path, pairing: Pairing) -> list[str]:

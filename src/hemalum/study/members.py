@@ -13,7 +13,7 @@ from hemalum.pipeline.job import Row
 
 @dataclass(frozen=True)
 class Member:
-    """An input, or with `core` that row of an array's pieces."""
+    """An input, or with `core` that row of its pieces."""
 
     record: Record
     columns: Mapping[str, str]  # from the list, and from the array's map
@@ -31,7 +31,7 @@ class Member:
     @property
     def status(self) -> str:
         """`ok`, `failed`, or for a core `missing`."""
-        return self.record["status"] if self.core is None else self.figures["status"]
+        return self.record["status"] if self.core is None else self.figures.get("status", "ok")
 
 
 def grouped_by(folder: Path) -> str | None:
