@@ -24,7 +24,7 @@ def write_study(folder: Path) -> None:
         for index, (core, factor) in enumerate({"a": 0.9, "b": 1.1}.items()):
             scene = draw_ihc(share=share * factor, size=512, seed=2 * number + index)
             name = f"{patient}-{core}"
-            rgb = cv2.GaussianBlur(scene.rgb, (0, 0), 2.5) if name == BLURRED else scene.rgb
+            rgb = cv2.GaussianBlur(scene.rgb, (0, 0), 4) if name == BLURRED else scene.rgb
             write_png(folder / f"slides/{name}.png", rgb)
             slides.append({"path": f"slides/{name}.png", "mpp": scene.mpp, "patient": patient})
             positive.append(scene.positive)

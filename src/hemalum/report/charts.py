@@ -110,7 +110,7 @@ def bland_altman(
         axis("hemalum − reference", [-reach, reach], key, steps=6),
         points=list(map(Point, means.tolist(), differences.tolist(), names)),
         lines=[
-            Line(level, level, f"{text} {shown(level, key)}", text != "bias")
+            Line(level, level, f"{text}: {shown(level, key)}".replace("-", "−"), text != "bias")
             for text, level in known.items()
             if text == "bias" or level != known["bias"]
         ],

@@ -71,7 +71,13 @@ def shown(value: Any, key: str = "") -> str:
 
 def labeled(figures: dict[str, Any]) -> list[tuple[str, str]]:
     """The figures that exist, each with its label."""
-    return [(label(key), shown(value, key)) for key, value in figures.items() if value is not None]
+    return [
+        (label(key), shown(value, key)) for key, value in figures.items() if _says_something(value)
+    ]
+
+
+def _says_something(value: Any) -> bool:
+    return value is not None and value is not False and value != ""
 
 
 def is_minor(key: str) -> bool:
@@ -83,13 +89,12 @@ def is_minor(key: str) -> bool:
 def columns_of(rows: list[dict[str, Any]]) -> list[str]:
     """The keys worth a column: those that are not minor, and that some row has a value for."""
     keys = {key: None for row in rows for key in row}
-    used = {
-        k for row in rows for k, value in row.items() if value is not None and value is not False
-    }
+    used = {k for row in rows for k, value in row.items() if _says_something(value)}
     used -= {key for key in keys if key.endswith("_cells")}  # their densities say as much
     if "percent_positive" in keys:  # beside a marker's scores, only its own density has room
         used -= {key for key in keys if key.endswith("_per_mm2") and key != "positive_per_mm2"}
     if "percent_positive_sd" in keys:  # a group has no headline to give its interval
+        used -= {"positive", "analyzed_area_mm2"}
         return [key for key in keys if key in used and (key in INTERVAL or not is_minor(key))]
     return [key for key in keys if key in used and not is_minor(key)]
 

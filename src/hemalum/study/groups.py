@@ -12,7 +12,6 @@ from hemalum.scoring.counting import TOO_LITTLE_TUMOR
 from hemalum.study.members import Member, group_members
 from hemalum.study.pooling import pooled_figures, pooled_zones
 
-HEAD = ("group", "members", "missing")
 MAX_NAMES = 5  # in a message
 
 
@@ -34,8 +33,7 @@ def pool_groups(records: Sequence[Record], column: str) -> Groups:
     if alike := [name for name in groups if spellings[_loosely(name)] > 1]:
         checks.append(f"These groups were kept apart, but are spelled alike: {named(alike)}.")
     rows = [_row(name, members) for name, members in groups.items()]
-    figures = list({key: None for row in rows for key in row if key not in ("flag", "message")})
-    ours = [*figures, "flag", "message"]
+    ours = list({key: None for row in rows for key in row})
     shared = _shared_columns(list(groups.values()), column)
     rows = [
         {key: row.get(key) for key in ours} | renamed(columns, ours)
@@ -55,20 +53,25 @@ def named(names: Sequence[str], most: int = MAX_NAMES) -> str:
 
 def _row(name: str, members: Sequence[Member]) -> Row:
     done = [member for member in members if member.status == "ok"]
-    row: Row = dict(zip(HEAD, (name, len(done), len(members) - len(done)), strict=True))
+    checks = _checks(members, done)
+    row: Row = {"group": name, "members": len(done), "missing": len(members) - len(done)}
+    row |= {"flag": CHECK if checks else "", "message": " ".join(checks)}
     if done:
-        row |= pooled_figures(done)
-        row |= {k: v for key in _leading(row) for k, v in _spread(key, done).items()}
+        figures = pooled_figures(done)
+        for key, value in figures.items():
+            row[key] = value
+            if lead := _leading(figures).get(key):
+                row |= _spread(lead, done)
     if "counted" in row:
         row["counted"] = _counted(done)
-    checks = _checks(members, done)
-    return row | {"flag": CHECK if checks else "", "message": " ".join(checks)}
+    return row
 
 
-def _leading(figures: Row) -> list[str]:
-    """The figures whose spread between the members is given."""
-    percent: list[str] = [key for key in ("percent_positive", "percent_tumor") if key in figures]
-    return percent[:1] or [key for key in figures if key.endswith("_share")]
+def _leading(figures: Row) -> dict[str, str]:
+    """The figures whose spread between the members is given, by the column that it follows."""
+    if "percent_positive" in figures:
+        return {"percent_high": "percent_positive"}
+    return {key: key for key in figures if key == "percent_tumor" or key.endswith("_share")}
 
 
 def _spread(key: str, members: Sequence[Member]) -> Row:
