@@ -14,10 +14,11 @@ import tifffile
 
 import hemalum
 from tests.cli.test_tma import build_array
-from tests.commands import he, ihc, save
+from tests.commands import he, ihc, rows, save
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+TUTORIAL = ROOT / "docs/tutorial.md"
 SIZE = 512
 
 
@@ -97,9 +98,8 @@ def files(tmp_path_factory):
     return folder
 
 
-@pytest.mark.parametrize("page", [p for p in PAGES if examples(p)], ids=lambda page: page.name)
-def test_examples_run(page, files, tmp_path, monkeypatch):
-    monkeypatch.chdir(shutil.copytree(files, tmp_path / "work"))
+def run_examples(page, folder, monkeypatch):
+    monkeypatch.chdir(folder)
     monkeypatch.setenv("PATH", str(Path(sys.executable).parent), prepend=":")
     names = {"__name__": "__main__"}
     for language, code in examples(page):
@@ -108,6 +108,25 @@ def test_examples_run(page, files, tmp_path, monkeypatch):
         else:
             done = subprocess.run(["sh", "-e"], input=code, text=True, capture_output=True)
             assert done.returncode == 0, code + done.stderr
+
+
+@pytest.mark.parametrize(
+    "page", [p for p in PAGES if examples(p) and p != TUTORIAL], ids=lambda page: page.name
+)
+def test_examples_run(page, files, tmp_path, monkeypatch):
+    run_examples(page, shutil.copytree(files, tmp_path / "work"), monkeypatch)
+
+
+def test_the_tutorial_finds_its_three_faults_in_three_commands(tmp_path, monkeypatch):
+    assert sum(code.count("\n") for _, code in examples(TUTORIAL)) == 3
+    run_examples(TUTORIAL, tmp_path, monkeypatch)
+    groups = {row["group"]: row for row in rows(tmp_path / "results/groups.csv")}
+    assert groups["P09"]["flag"] == "check" and "P09-b" in groups["P09"]["message"]
+    assert [row["name"] for row in rows(tmp_path / "agreement/unmatched.csv")] == ["P13"]
+    pairs = rows(tmp_path / "agreement/pairs.csv")
+    assert [row["name"] for row in pairs if abs(float(row["difference"])) > 10] == ["P06"]
+    assert float(rows(tmp_path / "agreement/agreement.csv")[0]["icc"]) > 0.95
+    assert (tmp_path / "agreement/charts/percent_positive-scatter.svg").is_file()
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

@@ -47,7 +47,7 @@ def test_fields_and_cores_pool_as_their_cells_do(tmp_path):
     results = hemalum.load_results(out)
     first, second = results.groups.to_dict("records")
     assert (first["group"], first["members"], first["arm"]) == ("007", 2, "x")
-    assert "block" not in first
+    assert "block" not in first and "Too few" not in str(first["message"])
     assert_pooled(first, results.nuclei[results.nuclei.name.isin(["a", "b"])])
     members = results.summary[:2]
     assert first["percent_positive_sd"] == pytest.approx(statistics.stdev(members.percent_positive))

@@ -8,6 +8,7 @@ from hemalum.scoring.call import Call
 from hemalum.scoring.counting import TOO_LITTLE_TUMOR, Counting
 
 MIN_NUCLEI = 100  # below this, counting error alone can pass 10 points
+TOO_FEW = "Too few nuclei for a reliable score"
 MIN_CONTRAST = 0.05
 MIN_BLUENESS = 0.02
 PIECE_GAP = 20  # points of percent positive
@@ -49,7 +50,7 @@ def count_checks(
         where = "There is" if pooled else "Some cores have"
         checks.append(f"{where} {TOO_LITTLE_TUMOR}, so all nuclei were counted.")
     if (count := counts[1].sum()) < MIN_NUCLEI:
-        checks.append(f"Too few nuclei for a reliable score: only {count} were counted.")
+        checks.append(f"{TOO_FEW}: only {count} were counted.")
     scored = [piece for piece in pieces if piece["nuclei"] >= MIN_NUCLEI]
     if pooled and scored:
         low = min(scored, key=lambda piece: piece["percent_high"])

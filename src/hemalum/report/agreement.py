@@ -83,15 +83,17 @@ def sentence(pairs: Pairs) -> str:
     row = pairs.row
     parts = [f"n = {row['n']}"]
     if row["bias"] is not None:
-        parts.append(f"bias {shown(row['bias'], pairs.figure)}")
-    if row["loa_low"] is not None:
-        low, high = (shown(row[key], pairs.figure) for key in ("loa_low", "loa_high"))
-        parts[-1] += f" (limits {low} to {high})"
+        parts.append(_bias(pairs))
     for key, name in (("icc", "ICC"), ("ccc", "concordance"), ("kappa", "weighted kappa")):
         parts += [f"{name} {interval(row, key)}"] if row[key] is not None else []
     if row["same_share"] is not None:
         parts.append(f"the same in {row['same_share']:.0%}")
     return ", ".join(parts) + "."
+
+
+def _bias(pairs: Pairs) -> str:
+    bias, low, high = (shown(pairs.row[k], pairs.figure) for k in ("bias", "loa_low", "loa_high"))
+    return f"bias {bias}" + f" (limits {low} to {high})" * (pairs.row["loa_low"] is not None)
 
 
 def interval(row: dict[str, Any], key: str) -> str:
@@ -114,10 +116,10 @@ def _charts(pairs: Pairs) -> list[Chart]:
     name, names = re.sub(r"\W", "_", pairs.figure), [str(case) for case in pairs.cases]
     values, row = (pairs.figure, names, pairs.found, pairs.reference), pairs.row
     note = f"n = {row['n']}" + (f", ICC {interval(row, 'icc')}" if row["icc"] is not None else "")
-    limits = {"bias": row["bias"], "−1.96 SD": row["loa_low"], "+1.96 SD": row["loa_high"]}
+    limits = [row[key] for key in ("bias", "loa_low", "loa_high")]
     return [
         scatter(f"{name}-scatter", *values, note),
-        bland_altman(f"{name}-bland-altman", *values, limits),
+        bland_altman(f"{name}-bland-altman", *values, limits, _bias(pairs)),
     ]
 
 

@@ -55,7 +55,7 @@ def _core(record: Record, core: Row) -> str | None:
     downsample = 2 ** max(0, math.ceil(math.log2(side / OVERVIEW_SIDE)))
     box = Box(core["x"] // downsample, core["y"] // downsample, 0, 0)
     try:
-        with open_slide(record["path"]) as slide:
+        with open_slide(record["path"], scene=record["scene"]) as slide:
             if (slide.width, slide.height) != (record["width"], record["height"]):
                 return None
             box = box.grown(round(side / downsample / 2)).clipped(slide.bounds(downsample))

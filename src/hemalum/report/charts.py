@@ -2,7 +2,7 @@
 
 import math
 import statistics
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -42,7 +42,6 @@ class Line(NamedTuple):
 
     left: float
     right: float
-    text: str = ""
     dashed: bool = False
 
 
@@ -98,22 +97,21 @@ def bland_altman(
     names: Sequence[str],
     found: Sequence[float],
     reference: Sequence[float],
-    limits: Mapping[str, float | None],
+    limits: Sequence[float | None],
+    note: str,
 ) -> Chart:
+    """`limits` are the bias, and then its limits of agreement."""
     means, differences = np.mean([found, reference], axis=0), np.subtract(found, reference)
-    known = {text: level for text, level in limits.items() if level is not None}
-    reach = 1.15 * max(map(abs, [*differences, *known.values()]))
+    known = [level for level in limits if level is not None]
+    reach = 1.15 * max(map(abs, [*differences, *known]))
     return Chart(
         name,
         "Bland-Altman plot: the bias, and the limits that hold about 95% of differences.",
         axis(f"{label(key)}, mean of the two", [0, *means], key),
         axis("hemalum − reference", [-reach, reach], key, steps=6),
         points=list(map(Point, means.tolist(), differences.tolist(), names)),
-        lines=[
-            Line(level, level, f"{text}: {shown(level, key)}".replace("-", "−"), text != "bias")
-            for text, level in known.items()
-            if text == "bias" or level != known["bias"]
-        ],
+        lines=[Line(level, level, dashed=n > 0) for n, level in enumerate(known)],
+        note=note,
     )
 
 

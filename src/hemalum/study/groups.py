@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from hemalum.io.folder_tables import renamed
 from hemalum.io.results import CHECK, Record
 from hemalum.pipeline.job import Row
+from hemalum.pipeline.score_checks import MIN_NUCLEI, TOO_FEW
 from hemalum.scoring.counting import TOO_LITTLE_TUMOR
 from hemalum.study.members import Member, group_members
 from hemalum.study.pooling import pooled_figures, pooled_zones
@@ -101,11 +102,24 @@ def _checks(members: Sequence[Member], done: Sequence[Member]) -> list[str]:
         checks.append("All its cores are missing.")
     counted = _with_cells(done)
     widened = [each.name for each in counted if TOO_LITTLE_TUMOR in each.figures["counted"]]
-    if 0 < len(widened) < len(counted):
+    if widened:
         checks.append(f"With too little tumor, all nuclei of these are pooled: {named(widened)}.")
-    if doubtful := list({each.record["name"]: None for each in done if each.record["message"]}):
-        checks.append(f"See the message of {named(doubtful)}.")
-    return checks
+    cells = sum(member.figures["nuclei"] for member in counted)
+    if any("positive" in member.figures for member in done) and cells < MIN_NUCLEI:
+        checks.append(f"{TOO_FEW}: only {cells} were counted.")
+    doubts = {each.record["name"]: doubt for each in done if (doubt := _doubt(each.record))}
+    if len(doubts) > 1:
+        return [*checks, f"See the messages of {named(list(doubts))}."]
+    return checks + [f"{name}: {doubt}" for name, doubt in doubts.items()]
+
+
+def _doubt(record: Record) -> str:
+    """A result's message, less what is judged anew for the pooled cells."""
+    message = record["message"]
+    for check in record["checks"]:
+        if TOO_FEW in check or TOO_LITTLE_TUMOR in check:
+            message = message.replace(check, "")
+    return " ".join(message.split())
 
 
 def _shared_columns(groups: Sequence[Sequence[Member]], column: str) -> list[dict[str, str]]:
