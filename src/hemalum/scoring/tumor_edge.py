@@ -14,26 +14,30 @@ STEP_MICRONS = 8.0  # about a nucleus
 # A cell typed as tumor counts only in company, since stray ones are mostly mistakes: within a
 # Gaussian window of this σ there must be this many, and they must be this share of all cells.
 COMPANY_MICRONS, LEAST_COMPANY, LEAST_SHARE = 20.0, 3.0, 0.5
-NEST_MICRONS = 8.0  # a gap twice this wide between tumor cells is part of their nest
-BED_MICRONS = 100.0  # nests twice this far apart are one tumor, with the stroma between them
+CLUSTER_MICRONS = 24.0  # tumor cells twice this far apart are one cluster
+BED_MICRONS = 100.0  # clusters twice this far apart are one tumor, with the stroma between them
 RIM_MICRONS = 40.0  # a strip this thin between tumor and glass is the tissue mask's own slack
 MAX_ENCLOSED_MICRONS2 = 1e6  # larger tissue that the tumor surrounds has a margin of its own
 LEAST_TUMOR_MICRONS2 = 2500.0  # about a dozen cells; pathologists draw no margin around less
 
 
-def find_nests(column: Array, row: Array, is_tumor: Mask, tissue: Mask) -> Mask:
-    """The nests of tumor cells, from their whole-numbered places on the grid of `tissue`."""
-    place = row * tissue.shape[1] + column
-    tumor, every = (_counts(chosen, tissue.shape) for chosen in (place[is_tumor], place))
+def find_seeds(column: Array, row: Array, is_tumor: Mask, shape: tuple[int, ...]) -> Mask:
+    """The squares with a tumor cell in company, from the cells' whole-numbered places."""
+    place = row * shape[1] + column
+    tumor, every = (_counts(chosen, shape) for chosen in (place[is_tumor], place))
     company = _nearby(tumor)
-    seeds = (tumor > 0) & (company >= LEAST_COMPANY) & (company >= LEAST_SHARE * _nearby(every))
-    # A cell reaches a step beyond its center.
-    nests = _closed(seeds, NEST_MICRONS, tissue, grown=STEP_MICRONS) & tissue
-    return _without_specks(nests)
+    return (tumor > 0) & (company >= LEAST_COMPANY) & (company >= LEAST_SHARE * _nearby(every))
 
 
-def tumor_bed(nests: Mask, tissue: Mask) -> Mask:
+def find_nests(seeds: Mask, tissue: Mask) -> Mask:
+    """The tumor cells themselves. They are drawn tightly, or they would take in the stroma."""
+    nests = _closed(seeds, STEP_MICRONS, tissue, grown=STEP_MICRONS / 2) & tissue
+    return _without_specks(fill_holes(nests, LEAST_TUMOR_MICRONS2 / STEP_MICRONS**2))
+
+
+def tumor_bed(seeds: Mask, tissue: Mask) -> Mask:
     """The nests with the stroma among them."""
+    nests = _without_specks(_closed(seeds, CLUSTER_MICRONS, tissue, grown=STEP_MICRONS) & tissue)
     pad = int(BED_MICRONS / STEP_MICRONS) + 2  # or the border would close every gap that it cuts
     bed = _closed(np.pad(nests, pad), BED_MICRONS, np.True_)[pad:-pad, pad:-pad]
     bed = fill_holes(_closed(bed, RIM_MICRONS, tissue), MAX_ENCLOSED_MICRONS2 / STEP_MICRONS**2)

@@ -12,6 +12,7 @@ from hemalum.core.geometry import rasterize
 from hemalum.scoring.tumor_edge import (
     STEP_MICRONS,
     find_nests,
+    find_seeds,
     interpolate,
     signed_distance,
     tumor_bed,
@@ -112,14 +113,15 @@ def locate_cells(
             tissue &= ~outline.holes[box.slices]
             bed = tissue & outline.inside[box.slices]
         else:
-            nests = find_nests(column, row, is_tumor[rows], tissue)
-            bed = tumor_bed(nests, tissue)
+            seeds = find_seeds(column, row, is_tumor[rows], tissue.shape)
+            bed = tumor_bed(seeds, tissue)
         plane = signed_distance(bed, tissue)
         distance = interpolate(plane, u, v)
         if outline:
             outline.refine(plane, box, distance, x[rows], y[rows], margin)
             own = distance <= 0  # so that the cells of a margin change nothing inside
-            nests = find_nests(column[own], row[own], is_tumor[rows[own]], bed)
+            seeds = find_seeds(column[own], row[own], is_tumor[rows[own]], tissue.shape)
+        nests = find_nests(seeds, bed)
         places.distance[rows] = distance
         places.in_stroma[rows] = (distance <= 0) & ~nests[row, column]
         places.tumor_area[number] = np.count_nonzero(bed)
