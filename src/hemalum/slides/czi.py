@@ -16,7 +16,7 @@ from hemalum.slides.pixel_size import PixelSize, from_lengths
 from hemalum.slides.pixels import sampled_scale, to_bytes
 
 _CHUNK = 1024
-_FIELD_CACHE = czi.CacheOptions(max_memory_usage=192 << 20)  # a field spans several chunks
+_FIELD_CACHE = czi.CacheOptions(max_memory_usage=96 << 20)  # a field spans several chunks
 
 
 def count_scenes(path: Path) -> int:

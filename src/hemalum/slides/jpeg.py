@@ -17,16 +17,17 @@ _MARKER = re.compile(rb"\xff([\xc0-\xcf\xda-\xfe])(..)", re.DOTALL)  # and its s
 _JFIF, _ADOBE_KIND, _SEQUENTIAL, _PROGRESSIVE, _SCAN = 0xE0, 0xEE, (0xC0, 0xC1), 0xC2, 0xDA
 
 
-class _Stream(NamedTuple):
-    body: bytes  # all but the start, and the markers that name the color space
-    rgb: bool | None  # whether it says that it stores RGB or YCbCr, if it says
+class _Header(NamedTuple):
+    clean: bytes  # without the start, and the markers that name the color space
+    length: int  # as it was stored
+    rgb: bool | None  # whether it says that RGB or YCbCr is stored, if it says
     subsampled: bool
 
 
 def decode_jpeg(data: bytes) -> Array:
     """A JPEG file as RGB. Damage raises ValueError."""
-    stream = _parsed(data)
-    return _decode(stream, bool(stream.rgb))
+    header = _header(data)
+    return _decode(header, data, bool(header.rgb))
 
 
 class TileDecoder:
@@ -36,19 +37,20 @@ class TileDecoder:
     """
 
     def __init__(self, tables: bytes | None, tagged_rgb: bool, sample: bytes) -> None:
-        self._start, self._tagged_rgb = b"\xff\xd8" + (tables or b"")[2:-2], tagged_rgb
-        self._tag_wins = False
-        stream = _parsed(self._start + sample[2:])
-        if stream.rgb not in (None, tagged_rgb) and not stream.subsampled:
+        self._tables, self._tagged_rgb, self._tag_wins = (tables or b"")[2:-2], tagged_rgb, False
+        self._usual = header = _header(sample, self._tables)
+        self._usual_bytes = sample[: header.length]
+        if header.rgb not in (None, tagged_rgb) and not header.subsampled:
             with suppress(ValueError):  # damage is told when the tile is read
-                self._tag_wins = _looks_like_rgb(_decode(stream, rgb=True)) == tagged_rgb
+                self._tag_wins = _looks_like_rgb(_decode(header, sample, rgb=True)) == tagged_rgb
 
     def __call__(self, tile: bytes, shrink: int, *, gray: bool = False) -> Array:
         """Decode at 1/shrink of the size, which skips most of the work."""
-        stream = _parsed(self._start + tile[2:])
-        rgb = self._tagged_rgb if stream.rgb is None or self._tag_wins else stream.rgb
-        rgb &= not stream.subsampled  # only chroma is ever stored in less detail
-        return _decode(stream, rgb, shrink, "GRAY" if gray else "RGB")
+        usual = tile.startswith(self._usual_bytes)
+        header = self._usual if usual else _header(tile, self._tables)
+        rgb = self._tagged_rgb if header.rgb is None or self._tag_wins else header.rgb
+        rgb &= not header.subsampled  # only chroma is ever stored in less detail
+        return _decode(header, tile, rgb, shrink, "GRAY" if gray else "RGB")
 
 
 def _looks_like_rgb(stored: Array) -> bool:
@@ -61,8 +63,11 @@ def _looks_like_rgb(stored: Array) -> bool:
     return bool(abs(pixels[:, 1:].mean(axis=0) - 128).sum() > 60)
 
 
-def _decode(stream: _Stream, rgb: bool, shrink: int = 1, colorspace: str = "RGB") -> Array:
-    data = b"".join([b"\xff\xd8", _ADOBE, b"\0" if rgb else b"\1", stream.body])
+def _decode(
+    header: _Header, data: bytes, rgb: bool, shrink: int = 1, colorspace: str = "RGB"
+) -> Array:
+    start = b"\xff\xd8" + _ADOBE + (b"\0" if rgb else b"\1")
+    data = b"".join([start, header.clean, memoryview(data)[header.length :]])
     height, width, _, _ = simplejpeg.decode_jpeg_header(data)
     require_fits_memory(width, height)
     height, width = -(-height // shrink), -(-width // shrink)
@@ -73,8 +78,9 @@ def _decode(stream: _Stream, rgb: bool, shrink: int = 1, colorspace: str = "RGB"
     )
 
 
-def _parsed(data: bytes) -> _Stream:
+def _header(data: bytes, tables: bytes = b"") -> _Header:
     """Without cameras' harmless quirks: stray bytes, and odd values that decoders do not use."""
+    data = data[:2] + tables + data[2:] if tables else data
     parts, at, sequential, subsampled = [], 2, False, False
     said: dict[int, bool] = {}
     while marker := _MARKER.search(data, at):
@@ -92,6 +98,4 @@ def _parsed(data: bytes) -> _Stream:
         if kind == _SCAN:
             break
     # The first of these that is there counts, as in libjpeg.
-    return _Stream(
-        b"".join([*parts, memoryview(data)[at:]]), said.get(min(said, default=0)), subsampled
-    )
+    return _Header(b"".join(parts), at - len(tables), said.get(min(said, default=0)), subsampled)
