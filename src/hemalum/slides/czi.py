@@ -5,6 +5,7 @@ from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
 
+import cv2
 import numpy as np
 from defusedxml import ElementTree
 from pylibCZIrw import czi
@@ -16,7 +17,7 @@ from hemalum.slides.pixel_size import PixelSize, from_lengths
 from hemalum.slides.pixels import sampled_scale, to_bytes
 
 _CHUNK = 1024
-_FIELD_CACHE = czi.CacheOptions(max_memory_usage=96 << 20)  # a field spans several chunks
+_FIELD_CACHE = czi.CacheOptions(max_memory_usage=64 << 20)  # a field spans several chunks
 
 
 def count_scenes(path: Path) -> int:
@@ -47,7 +48,9 @@ def open_czi(path: Path, scene: int | None) -> Source:
             roi = (box.x, box.y, *(-(-length // factor) * factor for length in box[2:]))
             options = {"scene": number, "zoom": 1 / factor, "background_pixel": (unscanned,) * 3}
             planes = [file.read(roi, {"C": channel}, **options) for channel in channels]
-            read = np.concatenate(planes, axis=2) if len(planes) > 1 else planes[0][..., ::-1]
+            read = (
+                cv2.merge(planes) if len(planes) > 1 else cv2.cvtColor(planes[0], cv2.COLOR_BGR2RGB)
+            )
             # The library rounds a size down where a third is not exact in floating point.
             short = np.subtract((roi[3] // factor, roi[2] // factor, 3), read.shape).clip(0)
             return np.pad(read, [(0, n) for n in short], "edge") if short.any() else read
