@@ -13,6 +13,7 @@ import os
 import pkgutil
 import zipfile
 import zlib
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -59,12 +60,11 @@ def save_model(model: Any, path: str | os.PathLike[str]) -> None:
 
 def load_model(source: str | os.PathLike[str], *kinds: str) -> Any:
     """Open a model file, or a shipped model by name, and require it to be one of `kinds`."""
-    shipped = {file.stem: file for file in SHIPPED.glob("*.model")}
-    path = shipped.get(source, Path(source)) if isinstance(source, str) else Path(source)
-    if not path.is_file():
+    shipped = _shipped_files().get(source) if isinstance(source, str) else None
+    if not shipped and not Path(source).is_file():
         raise HemalumError(f"{source}: no such model file, and no shipped model has that name")
     try:
-        return _unpack(path, kinds)
+        return _shipped(shipped, kinds) if shipped else _unpack(Path(source), kinds)
     except HemalumError as error:
         raise HemalumError(f"{source}: {error}") from error
     except (
@@ -72,6 +72,17 @@ def load_model(source: str | os.PathLike[str], *kinds: str) -> Any:
         *(LookupError, TypeError, ValueError, AttributeError),
     ) as error:
         raise HemalumError(f"{source}: damaged, or not a hemalum model ({error})") from error
+
+
+@cache
+def _shipped_files() -> dict[str, Path]:
+    return {file.stem: file for file in SHIPPED.glob("*.model")}
+
+
+@cache
+def _shipped(path: Path, kinds: tuple[str, ...]) -> Any:
+    """Loading takes longer than scoring a small field, and models never change once made."""
+    return _unpack(path, kinds)
 
 
 def _key(model: Any) -> tuple[str, str]:

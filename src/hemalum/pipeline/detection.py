@@ -104,24 +104,27 @@ class Detector:
         """The same with more measures, which are taken after the types."""
         other = copy.copy(self)
         if measures:
-            other._measures, other._kept = [*self._measures, *measures], {}
+            other._measures, other._kept, other._sample = [*self._measures, *measures], {}, None
         return other
 
     def with_sample(self, tiles: Sequence[Box]) -> Self:
         """The same with other tiles as its sample of the slide."""
         other = copy.copy(self)
-        other.__dict__["_sample_tiles"] = list(tiles)
+        other._sample_tiles, other._sample = list(tiles), None
         return other
 
     def _use(self, model: NucleusModel) -> None:
         self.model = model
         self._mapper = model.adapt(self.context.patches, self.context.tissue.glass)
         self._kept: dict[Box, Seen] = {}
+        self._sample: CellTable | None = None
 
     @property
     def sample(self) -> CellTable:
         """The nuclei of a seeded sample of tiles, whatever is selected."""
-        return self.kept(self._sample_tiles, Run(self.run.workers))
+        if self._sample is None:
+            self._sample = self.kept(self._sample_tiles, Run(self.run.workers))
+        return self._sample
 
     @cached_property
     def _sample_tiles(self) -> list[Box]:
