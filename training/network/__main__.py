@@ -2,7 +2,7 @@
 
 import argparse
 import os
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from functools import partial
 from pathlib import Path
 
@@ -11,50 +11,72 @@ import numpy as np
 import torch
 from numpy.random import Generator
 
-from hemalum.io.models import SHIPPED, save_model
+from hemalum.core.arrays import Array
+from hemalum.io.models import SHIPPED, load_model, save_model
 from hemalum.models.nuclei.network import NetworkModel
 from training.network.collage import collage
 from training.network.examples import Source, draw
 from training.network.fields import Labeled, prepare, read_set
 from training.network.fit import fit
-from training.network.model import calibrated, model_labeled, to_model
+from training.network.model import to_model
+from training.network.start import from_model
+from training.network.teacher import Teacher, model_labeled, train_teacher
 from training.network.unet import UNet
 
 STEPS = 45_000
-FIRST_STAGE = 0.12  # the share of the steps taken before the network labels BCSS for itself
+TEACHER_STEPS = 0.06  # as a share of those
+RATE = 0.003
 SCANNED = 0.62, 1.5  # enlargements
 PHOTOGRAPHED = 0.48, 1.2  # NuInsSeg's nuclei are larger, and blurred
 
 
-def train(data: Path, steps: int) -> NetworkModel:
-    """Learn from TNBC and NuInsSeg, then from those and the model-labeled fields of BCSS."""
+def outlined_sources(data: Path, rng: Generator) -> list[Source]:
+    """The sets whose nuclei people outlined."""
+    tnbc, nuinsseg = read_set(data / "tnbc"), read_set(data / "nuinsseg")
+    return [
+        _source(tnbc, 0.14, SCANNED),
+        _source(_collages(rng, tnbc * 3), 0.13, SCANNED),
+        _source(nuinsseg, 0.17, PHOTOGRAPHED),
+        _source(_collages(rng, nuinsseg[::4]), 0.03, PHOTOGRAPHED),
+    ]
+
+
+def taught_sources(data: Path, teacher: Teacher, rng: Generator) -> list[Source]:
+    """The sets that the teacher outlines."""
+
+    def labeled(*names: str, complete: bool = False) -> list[Labeled]:
+        return [i for name in names for i in model_labeled(teacher, data / name, complete=complete)]
+
+    breast = labeled("brca-m2c", "nucls", complete=True)
+    return [
+        _source(breast, 0.22, SCANNED),
+        _source(_collages(rng, breast[::2]), 0.07, SCANNED),
+        _source(labeled("endonuke", complete=True), 0.11, SCANNED)._replace(ihc=True),
+        _source(labeled("bcss-sample"), 0.04, SCANNED),
+        _source(labeled("brecahad", "ocdc", "kather2016", "crc-val-he"), 0.09, SCANNED),
+    ]
+
+
+def train(data: Path, steps: int, start: NetworkModel | None, checkpoint: Path) -> NetworkModel:
+    """Learn from outlines, unless `start` has; then from those and a teacher's."""
     rng = np.random.default_rng(0)
     torch.manual_seed(0)
-    network = UNet()
-
-    def stage(sources: list[Source], count: int) -> NetworkModel:
-        fit(network, partial(draw, sources), rng, steps=count)
-        return to_model(network, np.stack([draw(sources, rng)[0] for _ in range(256)]))
-
-    tnbc, nuinsseg = read_set(data / "tnbc"), read_set(data / "nuinsseg")
-    sources = [
-        _source(tnbc, 0.22, SCANNED),
-        _source(_collages(rng, tnbc * 3), 0.23, SCANNED),
-        _source(nuinsseg, 0.26, PHOTOGRAPHED),
-        _source(_collages(rng, nuinsseg[::4]), 0.04, PHOTOGRAPHED),
-    ]
-    first = round(FIRST_STAGE * steps)
-    teacher = stage(sources, first)
-    bcss = [
-        field
-        for mpp, rgb, _ in read_set(data / "bcss-sample")
-        for field in model_labeled(teacher, mpp, rgb[..., ::-1])  # Its files swap red and blue.
-    ]
-    sources += [_source(bcss, 0.17, SCANNED), _source(_collages(rng, bcss), 0.08, SCANNED)]
-    return calibrated(stage(sources, steps - first))
+    sources = outlined_sources(data, rng)
+    if start:
+        network = from_model(start, _sample(sources, rng))
+    else:
+        fit(network := UNet(), partial(draw, sources), rng, steps=steps, rate=2 * RATE)
+    teacher = train_teacher(network, sources, rng, round(TEACHER_STEPS * steps))
+    sources += taught_sources(data, teacher, rng)
+    fit(network, partial(draw, sources), rng, steps=steps, rate=RATE, checkpoint=checkpoint)
+    return to_model(network, _sample(sources, rng))
 
 
-def _source(images: Sequence[Labeled], share: float, zoom: tuple[float, float]) -> Source:
+def _sample(sources: Sequence[Source], rng: Generator) -> Array:
+    return np.stack([draw(sources, rng)[0] for _ in range(256)])
+
+
+def _source(images: Iterable[Labeled], share: float, zoom: tuple[float, float]) -> Source:
     return Source([prepare(image) for image in images if image.labels.any()], share, zoom)
 
 
@@ -66,12 +88,17 @@ def main() -> None:
     parser = argparse.ArgumentParser("python -m training.network", description=__doc__)
     parser.add_argument("-o", "--output", type=Path, default=SHIPPED / "network.model")
     parser.add_argument("--steps", type=int, default=STEPS)
+    parser.add_argument("--start", help="a model to go on from, in place of the first stage")
     arguments = parser.parse_args()
     if not os.environ.get("HEMALUM_DATA"):
-        parser.error("set HEMALUM_DATA to the folder that holds tnbc, nuinsseg and bcss-sample")
+        parser.error("set HEMALUM_DATA to the folder that holds the training sets")
     torch.set_num_threads(1)
     cv2.setNumThreads(1)
-    save_model(train(Path(os.environ["HEMALUM_DATA"]), arguments.steps), arguments.output)
+    start = arguments.start and load_model(arguments.start, "nuclei")
+    checkpoint = arguments.output.with_suffix(".pt")
+    model = train(Path(os.environ["HEMALUM_DATA"]), arguments.steps, start, checkpoint)
+    save_model(model, arguments.output)
+    checkpoint.unlink(missing_ok=True)
 
 
 if __name__ == "__main__":

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.random import Generator
 
 from hemalum.core.arrays import RGB, Array, Color
-from training.network.fields import Field
+from training.network.fields import KEPT_MPP, STAIN_STEP, TRUTH_LEAST, TRUTH_STEP, Field
 
 MPP = 0.5
 NOISE_SIDE = 512
@@ -20,6 +20,7 @@ class Crop(NamedTuple):
     hematoxylin: Array
     density: Array
     floor: Array
+    strength: float
     inside: Array
     depth: Array
     weight: Array
@@ -63,13 +64,23 @@ def cut(rng: Generator, field: Field, side: int, zoom: float) -> Crop:
         flags |= cv2.WARP_INVERSE_MAP
         return cv2.warpAffine(planes, matrix, (side, side), flags=flags, borderMode=border)
 
-    stains = warp(field.stains, cv2.INTER_LINEAR)
-    inside, depth, weight, rim = cv2.split(warp(field.truth, cv2.INTER_LINEAR))
+    # Linear interpolation would blur a field that has no finer detail than the crop.
+    method = cv2.INTER_CUBIC if field.mpp > 1.2 * KEPT_MPP else cv2.INTER_LINEAR
+    stains = np.maximum(warp(field.stains, method), 0) * STAIN_STEP
+    planes = warp(field.truth, cv2.INTER_LINEAR).astype(np.float32)
+    planes = cv2.transform(planes, np.column_stack([np.diag(TRUTH_STEP), TRUTH_LEAST]))
+    inside, depth, weight, rim = cv2.split(planes)
     nearest = warp(field.nearest, cv2.INTER_NEAREST)
     covered = warp(field.nearest, cv2.INTER_NEAREST, cv2.BORDER_CONSTANT) > 0
     density = cv2.cvtColor(stains, cv2.COLOR_RGBA2RGB)
     rim = rim * (zoom / MPP)
-    return Crop(stains[..., 3], density, field.floor, inside, depth, weight, rim, nearest, covered)
+    truth = inside, depth, weight, rim, nearest, covered
+    return Crop(stains[..., 3], density, field.floor, field.strength, *truth)
+
+
+def each_nucleus(crop: Crop, values: Array) -> Array:
+    """Spread one of `values` (256 of them) over each nucleus and the background nearest it."""
+    return cv2.LUT(crop.nearest.astype(np.uint8), values.astype(np.float32))
 
 
 def rotation(angle: float) -> Array:
@@ -81,13 +92,15 @@ def photograph(rng: Generator, density: Array) -> tuple[RGB, Color]:
     """Image a specimen with random optics. Returns the picture and its supposed glass color."""
     side = len(density)
     glass = rng.uniform(205, 250) * (1 + 0.02 * rng.standard_normal(3))
+    if rng.random() < 0.25:  # a microscope's dim or tinted lamp
+        glass = glass * rng.uniform(0.7, 1.05, 3)
     flare = spread(rng, 0.003, 0.08)
     light = cv2.exp(np.maximum(density, 0) * np.float32(-np.log(10))) * (1 - flare) + flare
     focus = rng.random()
-    if focus < 0.3:
+    if focus < 0.25:
         light = cv2.GaussianBlur(light, (0, 0), spread(rng, 0.4, 1.3))
-    elif focus < 0.75:
-        amount = rng.uniform(0.2, 1.5)
+    elif focus < 0.65:
+        amount = rng.uniform(0.1, 1.3)
         light = cv2.addWeighted(light, 1 + amount, cv2.GaussianBlur(light, (0, 0), 1), -amount, 0)
     light = cv2.transform(light, np.diag(glass))
     grain = cv2.merge([noise(rng, side, 0.5) for _ in range(3)])
@@ -97,5 +110,5 @@ def photograph(rng: Generator, density: Array) -> tuple[RGB, Color]:
         packed = cv2.imencode(".jpg", cv2.cvtColor(rgb, cv2.COLOR_RGB2BGR), quality)[1]
         rgb = np.asarray(cv2.imdecode(packed, cv2.IMREAD_COLOR_RGB))
     if rng.random() < 0.5:  # A field without glass misleads the estimate.
-        glass = glass * rng.uniform(0.96, 1.12) * (1 + 0.015 * rng.standard_normal(3))
+        glass = glass * rng.uniform(0.95, 1.14) * (1 + 0.025 * rng.standard_normal(3))
     return rgb, tuple(np.minimum(glass, 255))

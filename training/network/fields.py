@@ -1,4 +1,4 @@
-"""Labeled H&E fields, with everything that a crop needs worked out beforehand."""
+"""Labeled fields, with everything that a crop needs worked out beforehand."""
 
 import csv
 from pathlib import Path
@@ -15,6 +15,10 @@ from hemalum.stains.density import optical_density
 DIMMEST_GLASS = 150.0
 KEPT_MPP = 1 / 3  # Finer images are shrunk to this, which saves memory and aliasing.
 GAP_WEIGHT = 4  # the extra loss on the line between two nuclei that touch
+# Fields are kept as whole numbers, so that all sets fit in memory: value = stored * step + least.
+STAIN_STEP = np.float32(1 / 2048)
+TRUTH_STEP = np.array([1 / 255, 1 / 255, GAP_WEIGHT / 255, 0.06])
+TRUTH_LEAST = np.array([0, 0, 1, -9.0])
 
 
 class Labeled(NamedTuple):
@@ -34,6 +38,7 @@ class Field(NamedTuple):
     stains: Array  # red, green and blue density, and hematoxylin; each averages 1 in nuclei
     truth: Array  # inside, depth, loss weight, distance from the rim in µm (negative outside)
     floor: Array  # the palest `stains`
+    strength: float  # the mean density of its nuclei, by which `stains` was divided
 
 
 def read_set(folder: Path) -> list[Labeled]:
@@ -62,9 +67,10 @@ def prepare(image: Labeled) -> Field:
     mpp, rgb, labels = image.mpp, image.rgb, image.labels.astype(np.uint16)
     inside = labels > 0
     density = optical_density(rgb, glass_of(rgb))
-    if mpp >= KEPT_MPP:  # Shrinking takes the camera's noise out of the finer ones.
-        density = cv2.GaussianBlur(density, (0, 0), 0.55)
-    density /= density[inside].mean()
+    if mpp > KEPT_MPP:  # Resampling takes the camera's noise out of the others.
+        density = cv2.GaussianBlur(density, (0, 0), 0.45)
+    strength = float(density[inside].mean())
+    density /= strength
     stains = np.dstack([density, _hematoxylin(density, inside)])
     outside, (rows, columns) = ndimage.distance_transform_edt(~inside, return_indices=True)
     nearest = labels[rows, columns]
@@ -82,7 +88,9 @@ def prepare(image: Labeled) -> Field:
         for planes in (stains, truth)
     )
     nearest = cv2.resize(nearest, truth.shape[1::-1], interpolation=cv2.INTER_NEAREST_EXACT)
-    return Field(mpp / shrink, len(np.unique(nearest)), nearest, stains, truth, floor)
+    stains = np.clip(np.rint(stains / STAIN_STEP), 0, 2**15 - 1).astype(np.int16)
+    truth = np.clip(np.rint((truth - TRUTH_LEAST) / TRUTH_STEP), 0, 255).astype(np.uint8)
+    return Field(mpp / shrink, len(np.unique(nearest)), nearest, stains, truth, floor, strength)
 
 
 def _hematoxylin(density: Array, inside: Array) -> Array:

@@ -1,58 +1,45 @@
-"""From a trained network to the product's model, and the labels that a model gives."""
+"""From a trained network to the product's model."""
 
-from collections.abc import Iterator
-from dataclasses import replace
+from typing import Any
 
-import cv2
 import numpy as np
 from scipy.special import expit
 
-from hemalum.core.arrays import RGB, Array, Box
-from hemalum.models.nuclei.model import NucleusMap
+from hemalum.core.arrays import Array
 from hemalum.models.nuclei.network import NetworkModel
-from hemalum.pipeline.detect import detect
+from training.graph import End, Graph, folded, quantized
 from training.network.crops import MPP
-from training.network.export import LOGITS, to_onnx
-from training.network.fields import Labeled, glass_of
-from training.network.unet import UNet
+from training.network.unet import FINE, HEAD, MIDDLE, UNIT, ZERO, UNet
 
 STANDARD_AREA = 36.0  # µm²
 OUTLINE_LOGIT = 0.3  # The training outlines are generous; this draws them a little tighter.
-# For the network's own labels a missed nucleus is the worse error; for a count, an invented one.
-LEAST_PROBABILITY_TO_LABEL, LEAST_PROBABILITY = 0.68, 0.76
-FIELD_SIDE = 512
+LEAST_PROBABILITY = 0.76
+GIVEN, FOUND = End("cells", 1 / UNIT, ZERO), End("maps", 1 / 20, 128)
 
 
 def to_model(network: UNet, sample: Array) -> NetworkModel:
     """The product's model, quantized for `sample`: N x H x W x 3 input levels."""
-    graph = np.frombuffer(to_onnx(network, sample), np.uint8)
-    return NetworkModel(graph, _meaning(0.0), MPP, STANDARD_AREA, LEAST_PROBABILITY_TO_LABEL)
+    framed = np.pad(sample, ((0, 0), (1, 1), (1, 1), (0, 0)), "edge")
+    rows, columns = framed.shape[1] // 2, framed.shape[2] // 2
+    cells = framed.reshape(-1, rows, 2, columns, 6).swapaxes(2, 3).reshape(-1, rows, columns, 12)
+    graph = quantized(_float_graph(network.eval()), cells, GIVEN, FOUND)
+    logits = (np.arange(256) - FOUND.zero) * FOUND.step
+    levels = expit([logits - OUTLINE_LOGIT, logits]).astype(np.float32)
+    return NetworkModel(graph, levels, MPP, STANDARD_AREA, LEAST_PROBABILITY)
 
 
-def calibrated(model: NetworkModel) -> NetworkModel:
-    """The model with the thresholds that it ships with."""
-    return replace(model, levels=_meaning(OUTLINE_LOGIT), least_probability=LEAST_PROBABILITY)
-
-
-def _meaning(outline_logit: float) -> Array:
-    return expit([LOGITS - outline_logit, LOGITS]).astype(np.float32)
-
-
-def model_labeled(model: NetworkModel, mpp: float, rgb: RGB) -> Iterator[Labeled]:
-    """Label a large image by the model's average over eight symmetries, and cut it into fields."""
-    small = cv2.resize(rgb, None, fx=mpp / MPP, fy=mpp / MPP, interpolation=cv2.INTER_AREA)
-    glass = glass_of(small)
-    mapper = model.adapt([], glass)
-    views = []
-    for flip in (1, -1):
-        for turns in range(4):
-            found = mapper(np.rot90(small[::flip], turns))
-            views.append(np.rot90(np.dstack([found.probability, found.weight]), -turns)[::flip])
-    probability, weight = cv2.split(np.mean(views, axis=0))
-    found = NucleusMap(probability, weight, least_probability=model.least_probability)
-    nuclei = detect(small, found, model, glass).cells.moved(0, 0, MPP / mpp)
-    for y in range(0, len(rgb) - FIELD_SIDE + 1, FIELD_SIDE):
-        for x in range(0, rgb.shape[1] - FIELD_SIDE + 1, FIELD_SIDE):
-            box = Box(x, y, FIELD_SIDE, FIELD_SIDE)
-            numbers = np.unique(nuclei.rasterize(box), return_inverse=True)[1]
-            yield Labeled(mpp, np.ascontiguousarray(rgb[box.slices]), numbers)
+def _float_graph(network: UNet) -> Any:
+    """`UNet.forward` on the cells of 2 x 2 pixels that `NetworkModel` describes."""
+    graph = Graph()
+    kernel, bias = folded(network.fine[0])
+    kernel = kernel.reshape(-1, 3, 2, 2, 2, 2).transpose(0, 3, 5, 1, 2, 4).reshape(-1, 12, 2, 2)
+    fine = graph.convolve("levels", kernel, bias, rectified=True)
+    middle = graph.run(network.middle, fine)
+    middle = graph.add("Add", middle, graph.doubled(graph.run(network.coarse, middle), MIDDLE))
+    fine = graph.add("Add", fine, graph.doubled(graph.run(network.middle_up, middle), FINE))
+    # The runtime is slow with fewer than 16 outputs, so the last layer takes two cells at once.
+    pairs = graph.add("Reshape", graph.run(network.head[:1], fine), [0, 0, -1, 2 * HEAD])
+    kernel, bias = folded(network.head[1])
+    twice = np.kron(np.eye(2, dtype=np.float32)[..., None, None], kernel), np.tile(bias, 2)
+    logits = graph.add("Reshape", graph.convolve(pairs, *twice, rectified=False), [0, 0, -1, 8])
+    return graph.model("levels", 12, logits, 8)

@@ -1,23 +1,32 @@
-"""Other labs' stains, as optical density: H&E varied, and H&E restained as H-DAB."""
+"""Other labs' stains, as optical density: real stains varied, and H&E restained as IHC."""
 
 import cv2
 import numpy as np
 from numpy.random import Generator
 
-from hemalum.core.arrays import Array
-from training.network.crops import Crop, noise, spread
+from hemalum.core.arrays import RGB, Array, Color
+from hemalum.stains.density import optical_density
+from training.network.compartments import cytoplasm, lymphocytes, membranes
+from training.network.crops import Crop, each_nucleus, noise, spread
 
 GRAY = np.full((1, 3), 1 / 3, np.float32)
 # Extreme hues (red, green and blue density); a lab's stain lies between them.
 COUNTERSTAIN = np.array([[1.6, 1.0, 0.4], [1.35, 1.3, 0.35], [1.15, 1.1, 0.75]])
-HEMATOXYLIN = np.array([[1.15, 1.25, 0.6], [0.75, 1.45, 0.8]])
+# cyan, methyl green, violet and blue
+ODD_COUNTERSTAIN = np.array(
+    [[2.35, 0.65, 0], [1.9, 0.5, 0.6], [0.75, 1.7, 0.55], [1.4, 1.55, 0.05]]
+)
+HEMATOXYLIN = np.array([[1.3, 1.25, 0.45], [1.0, 1.4, 0.6], [0.7, 1.45, 0.85]])
 EOSIN = np.array([[0.2, 1.8, 1.0], [0.55, 1.9, 0.55]])
 DAB = np.array([[0.42, 0.98, 1.6], [0.72, 1.0, 1.28]])
+RED = np.array([[0.3, 1.3, 1.4], [0.2, 2.1, 0.7], [0.7, 1.5, 0.8]])  # AEC, magenta, Fast Red
+REAL_IHC = np.array([[1.3, 1.1, 0.6], [0.65, 1.0, 1.35]])  # the two stains of EndoNuke
+UNMIX = np.linalg.pinv(REAL_IHC).T
 
 
 def hue(rng: Generator, extremes: Array) -> Array:
     """A stain's color, with a mean density of about 1."""
-    shares = rng.dirichlet(np.full(len(extremes), 0.7))
+    shares = rng.dirichlet(np.full(len(extremes), 1.4 / len(extremes)))
     return shares @ extremes * (1 + 0.06 * rng.standard_normal(3))
 
 
@@ -26,9 +35,12 @@ def mix(amounts: list[Array], hues: list[Array]) -> Array:
     return cv2.transform(cv2.merge(amounts), np.column_stack(hues))
 
 
-def each_nucleus(crop: Crop, values: Array) -> Array:
-    """Spread one of `values` (256 of them) over each nucleus and the background nearest it."""
-    return cv2.LUT(crop.nearest.astype(np.uint8), values.astype(np.float32))
+def counterstain_hue(rng: Generator) -> Array:
+    return hue(rng, COUNTERSTAIN if rng.random() < 0.75 else ODD_COUNTERSTAIN)
+
+
+def chromogen_hue(rng: Generator) -> Array:
+    return hue(rng, DAB if rng.random() < 0.87 else RED)
 
 
 def faded(rng: Generator, crop: Crop) -> Crop:
@@ -51,7 +63,10 @@ def hematoxylin_eosin(rng: Generator, crop: Crop) -> Array:
     """The crop's own colors through a random matrix, or its two stains in new hues."""
     strength = spread(rng, 0.2, 1.15)
     lift = rng.uniform(0, 1) ** 0.5
-    if rng.random() < 0.55:
+    kind = rng.random()
+    if kind < 0.35:  # about as it was scanned, or in a thicker section
+        strength, lift = min(crop.strength * spread(rng, 0.7, 1.6), 1.1), rng.uniform(-0.2, 0.4)
+    if kind < 0.7:
         floor = crop.floor * lift
         matrix = np.eye(3) * np.exp(0.12 * rng.standard_normal(3)) + rng.normal(0, 0.07, (3, 3))
         grayness = rng.uniform(-0.3, 0.35)
@@ -66,15 +81,59 @@ def hematoxylin_eosin(rng: Generator, crop: Crop) -> Array:
     return mix([nuclear, eosin], [hue(rng, HEMATOXYLIN) * strength, hue(rng, EOSIN) * strength])
 
 
+def redyed(rng: Generator, crop: Crop) -> Array:
+    """Real IHC, with each of its two stains in a new strength and hue."""
+    density = crop.density * crop.strength
+    counter, dab = cv2.split(np.maximum(cv2.transform(density, UNMIX), 0))
+    rest = density - mix([counter, dab], list(REAL_IHC))
+    # Where DAB is thick, what looks like counterstain is its blackness.
+    soot = counter * np.clip(dab * 2 - 0.4, 0, 1)
+    counter_gain, dab_gain = spread(rng, 0.4, 1.8), spread(rng, 0.3, 1.3)
+    hues = [counterstain_hue(rng) * counter_gain, chromogen_hue(rng) * dab_gain]
+    hues.append(REAL_IHC[0] * dab_gain * rng.uniform(0.3, 1))
+    return mix([counter - soot, dab, soot], hues) + rest * min(counter_gain, dab_gain)
+
+
+def recolored(rng: Generator, rgb: RGB, glass: Color) -> RGB:
+    """A finished picture of IHC with its hues moved, so that even black positives are tinted."""
+    old = np.array([hue(rng, COUNTERSTAIN[1:]), hue(rng, DAB[:1])])
+    new, kind = old.copy(), rng.random()
+    if kind < 0.65:
+        new[0] = hue(rng, ODD_COUNTERSTAIN[[0, 0, 2, 3]]) * rng.uniform(0.8, 1.05)
+    if kind > 0.45:
+        new[1] = hue(rng, RED) * rng.uniform(0.85, 1.1)
+    density = optical_density(rgb, glass)
+    amounts = np.maximum(cv2.transform(density, np.linalg.pinv(old).T), 0)
+    passed = cv2.exp(cv2.transform(amounts, (old - new).T * np.log(10)))
+    return np.minimum(rgb * passed + 0.5, 255).astype(np.uint8)
+
+
 def hematoxylin_dab(rng: Generator, crop: Crop) -> Array:
-    """The crop's texture as a counterstain, and DAB in a random share of its nuclei."""
+    """The crop's texture as a counterstain, and a chromogen in some of its cells."""
     side = len(crop.rim)
-    gray, nuclear = _planes(crop, rng.uniform(0.5, 1))
+    gray, nuclear = _planes(crop, rng.random() ** 0.5)
     share = rng.random()
     texture = nuclear * share + gray * (1 - share)
     counter = _chromatin(rng, crop, np.minimum(texture, 2) ** rng.uniform(0.8, 1.8))
-    strength = spread(rng, 0.035, 0.7)
+    strength = spread(rng, 0.028, 0.75)
+    if rng.random() < 0.68:
+        dab = _nuclear_dab(rng, crop, texture, gray) + _haze(rng, crop, gray, strength)
+    else:
+        strength = max(strength, spread(rng, 0.05, 0.3))
+        pattern = (membranes, membranes, cytoplasm, lymphocytes, lymphocytes)[rng.integers(5)]
+        dab = pattern(rng, crop, gray) + _haze(rng, crop, gray, strength)
+    if rng.random() < 0.2:  # specks of precipitate and debris
+        specks = noise(rng, side, spread(rng, 0.7, 1.8)) + 0.6 * noise(rng, side, 8)
+        dab += np.clip(specks - rng.uniform(2.3, 3.2), 0, 0.7) * spread(rng, 0.4, 2.5)
+    # DAB scatters light, so it turns from brown to black as it thickens.
+    soot = np.maximum(dab - 0.6, 0) * rng.uniform(0, 0.6)
+    hues = [counterstain_hue(rng) * strength, chromogen_hue(rng), np.array([1.0, 0.6, 0.1])]
+    return mix([counter, dab, soot], hues)
 
+
+def _nuclear_dab(rng: Generator, crop: Crop, texture: Array, gray: Array) -> Array:
+    """Even, granular, nucleolar or black positives, in a random share of the nuclei."""
+    side = len(gray)
     positive = rng.random(256) < rng.choice([0, 0.1, 0.3, 0.5, 0.7, 1])
     level = spread(rng, 0.25, 2.2) * np.exp(rng.normal(0, rng.uniform(0.3, 0.9), 256))
     edge = crop.rim + rng.uniform(0, 0.6) * noise(rng, side, 1.5) + rng.uniform(-0.5, 0.3)
@@ -90,14 +149,7 @@ def hematoxylin_dab(rng: Generator, crop: Crop) -> Array:
     if rng.random() < 0.6:
         halo = cv2.GaussianBlur(np.minimum(dab, 1.5), (0, 0), spread(rng, 1, 4))
         dab += halo * rng.uniform(0.05, 0.35) * np.minimum(gray + 0.3, 1)
-    dab += _stray_dab(rng, crop, gray, strength)
-    if rng.random() < 0.2:  # specks of precipitate and debris
-        specks = noise(rng, side, spread(rng, 0.7, 1.8)) + 0.6 * noise(rng, side, 8)
-        dab += np.clip(specks - rng.uniform(2.3, 3.2), 0, 0.7) * spread(rng, 0.4, 2.5)
-    # DAB scatters light, so it turns from brown to black as it thickens.
-    soot = np.maximum(dab - 0.6, 0) * rng.uniform(0, 0.6)
-    hues = [hue(rng, COUNTERSTAIN) * strength, hue(rng, DAB), np.array([1.0, 0.6, 0.1])]
-    return mix([counter, dab, soot], hues)
+    return dab
 
 
 def _planes(crop: Crop, lift: float) -> tuple[Array, Array]:
@@ -124,20 +176,10 @@ def _chromatin(rng: Generator, crop: Crop, stain: Array) -> Array:
     return stain * np.maximum(1 + gain * crop.inside, 0.1)
 
 
-def _stray_dab(rng: Generator, crop: Crop, gray: Array, counterstain: float) -> Array:
-    """Brown outside the nuclei: a haze, stained cytoplasm, or stained membranes."""
-    side = len(gray)
-    outside = 1 - crop.inside * rng.uniform(0.6, 1)
-    patchy = np.clip(noise(rng, side, 11) * 0.6 + rng.uniform(0, 1), 0, 1.5)
-    kind = rng.random()
-    if kind < 0.4:
+def _haze(rng: Generator, crop: Crop, gray: Array, counterstain: float) -> Array:
+    """Faint brown that follows the tissue, in about half of the crops."""
+    if rng.random() < 0.5:
         return np.zeros_like(gray)
-    if kind < 0.82:
-        return gray * patchy * (1 + outside) * (counterstain * spread(rng, 0.05, 0.5))
-    grains = cv2.exp(0.3 * noise(rng, side, 0.7)) * np.minimum(gray * 2, 1)
-    if kind < 0.93:
-        near = np.clip(1.5 + crop.rim / rng.uniform(3, 10), 0, 1)
-        return near * outside * patchy * grains * spread(rng, 0.1, 0.7)
-    border = cv2.morphologyEx(crop.nearest, cv2.MORPH_GRADIENT, np.ones((2, 2), np.uint8)) > 0
-    membrane = cv2.GaussianBlur((border & (crop.rim > -9)).astype(np.float32), (0, 0), 1)
-    return membrane * outside * patchy * grains * spread(rng, 0.3, 1.5)
+    outside = 1 - crop.inside * rng.uniform(0.6, 1)
+    patchy = np.clip(noise(rng, len(gray), 11) * 0.6 + rng.uniform(0, 1), 0, 1.5)
+    return gray * patchy * (1 + outside) * (counterstain * spread(rng, 0.05, 0.6))

@@ -34,7 +34,9 @@ class UNet(nn.Module):
 
     def forward(self, levels: Tensor) -> Tensor:
         fine = self.fine(functional.pad((levels - ZERO) / UNIT, (1, 1, 1, 1), "replicate"))
-        middle = self.middle(fine)
+        return self.decode(fine, self.middle(fine))
+
+    def decode(self, fine: Tensor, middle: Tensor) -> Tensor:
         middle = middle + functional.interpolate(self.coarse(middle), scale_factor=2.0)
         fine = fine + functional.interpolate(self.middle_up(middle), scale_factor=2.0)
         return functional.pixel_shuffle(self.head(fine), 2)

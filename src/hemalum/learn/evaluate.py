@@ -14,10 +14,10 @@ from hemalum.core.planes import UNLABELED
 from hemalum.io.datasets import Dataset, Sample, read_dataset
 from hemalum.io.models import SHIPPED, kind_of, load_model
 from hemalum.learn.class_truth import NUMBERING, read_legend, with_class_truth
-from hemalum.learn.evaluate_nuclei import judge_cell_types, judge_nuclei
-from hemalum.learn.evaluate_pixels import judge_pixels
+from hemalum.learn.evaluate_nuclei import score_types, score_detection
+from hemalum.learn.evaluate_pixels import score_pixels
 from hemalum.learn.samples import map_samples, require_kind, viewing
-from hemalum.learn.verdict import Verdict
+from hemalum.learn.image_score import ImageScore
 from hemalum.pipeline import nuclei, segment
 from hemalum.pipeline.context import SlideContext
 from hemalum.pipeline.job import Picture, Progress, Row, Run
@@ -171,35 +171,35 @@ def evaluate_dataset(
     pictures: int = WORST,
 ) -> Evaluation:
     """Judge each image, or those of the groups in `only`. A failure gets a row of its own."""
-    judge = _judge(kind, dataset, model, classes)
+    score_image = _scorer(kind, dataset, model, classes)
 
-    def attempt(sample: Sample, run: Run) -> Verdict | HemalumError:
+    def attempt(sample: Sample, run: Run) -> ImageScore | HemalumError:
         try:
             with viewing(sample) as context:
-                return judge(sample, context, run)
+                return score_image(sample, context, run)
         except HemalumError as error:
             return error
 
     samples = [s for s in dataset.samples if only is None or s.group in only]
     result = Evaluation(kind, dataset, notes=list(dataset.notes))
     numbers: set[int] = set()
-    for sample, verdict in zip(samples, map_samples(attempt, samples, run), strict=True):
-        if isinstance(verdict, HemalumError):
-            result.rows.append({"name": sample.name, "status": "failed", "message": str(verdict)})
+    for sample, score in zip(samples, map_samples(attempt, samples, run), strict=True):
+        if isinstance(score, HemalumError):
+            result.rows.append({"name": sample.name, "status": "failed", "message": str(score)})
             continue
-        figures = {name: _plain(value) for name, value in verdict.figures.items()}
+        figures = {name: _plain(value) for name, value in score.figures.items()}
         result.rows.append({"name": sample.name, **figures, "status": "ok", "message": ""})
-        result.confusion.update(verdict.confusion)
-        numbers |= verdict.mask_numbers
-        result.notes += [note for note in dict.fromkeys(verdict.notes) if note not in result.notes]
-        candidates = [*result.worst, (result.rows[-1], verdict.pictures)]
-        result.worst = sorted(candidates, key=lambda pair: merit(pair[0]))[:pictures]
+        result.confusion.update(score.confusion)
+        numbers |= score.mask_numbers
+        result.notes += [note for note in dict.fromkeys(score.notes) if note not in result.notes]
+        candidates = [*result.worst, (result.rows[-1], score.pictures)]
+        result.worst = sorted(candidates, key=lambda pair: rank(pair[0]))[:pictures]
     if only is None and numbers == {0, UNLABELED}:
         raise HemalumError(f"{dataset.folder}: the masks label only the class 0 ({NUMBERING})")
     return result
 
 
-def merit(row: Row) -> float:
+def rank(row: Row) -> float:
     """A key that sorts failed images first, and then the worst."""
     for name, rising in RANKING.items():
         if row.get(name) is not None:
@@ -207,13 +207,13 @@ def merit(row: Row) -> float:
     return -1 if row["status"] == "failed" else 1
 
 
-def _judge(
+def _scorer(
     kind: str, dataset: Dataset, model: Any, classes: Sequence[str]
-) -> Callable[[Sample, SlideContext, Run], Verdict]:
+) -> Callable[[Sample, SlideContext, Run], ImageScore]:
     if kind == "nuclei":
-        return partial(judge_nuclei, model=model)
+        return partial(score_detection, model=model)
     if kind != "cell-types":
-        return partial(judge_pixels, model=model, legend=read_legend(dataset))
+        return partial(score_pixels, model=model, legend=read_legend(dataset))
     try:
         counted = counted_types(model, classes)
     except HemalumError:
@@ -222,7 +222,7 @@ def _judge(
         counted = []  # no type stands out, so only the types themselves are judged
     finder = nuclei.nucleus_model(nuclei.DEFAULT_MODEL)
     return partial(
-        judge_cell_types, model=model, finder=finder, counted=counted, mask_classes=dataset.classes
+        score_types, model=model, finder=finder, counted=counted, mask_classes=dataset.classes
     )
 
 

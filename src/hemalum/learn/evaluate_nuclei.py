@@ -15,7 +15,7 @@ from hemalum.io.datasets import Sample
 from hemalum.learn.cell_truth import CellTruth
 from hemalum.learn.finder import Finder, centers
 from hemalum.learn.nucleus_truth import TILE, Marks, NucleusTruth
-from hemalum.learn.verdict import Verdict, point_picture
+from hemalum.learn.image_score import ImageScore, point_picture
 from hemalum.metrics.objects import count_overlaps, score_overlaps
 from hemalum.metrics.pixels import accuracy, class_dice, confusion, ratio
 from hemalum.metrics.points import MATCH_RADIUS, count_errors, match_points
@@ -28,11 +28,11 @@ from hemalum.pipeline.score import positive_call
 from hemalum.pipeline.tiles import grid
 
 
-def judge_nuclei(sample: Sample, context: SlideContext, run: Run, model: NucleusModel) -> Verdict:
+def score_detection(sample: Sample, context: SlideContext, run: Run, model: NucleusModel) -> ImageScore:
     truth = NucleusTruth(sample, context.slide)
     detector = Finder(context.slide, model, Run(run.workers))
     if truth.background and not (truth.plane or truth.points):
-        return _judge_strokes(truth, detector.around(truth.stroked, run), context.slide.bounds())
+        return _score_strokes(truth, detector.around(truth.stroked, run), context.slide.bounds())
     nuclei = detector.around(truth.extent, run)
     figures: Row = {}
     if truth.has_objects:
@@ -47,15 +47,15 @@ def judge_nuclei(sample: Sample, context: SlideContext, run: Run, model: Nucleus
     marked = truth.has_objects or bool(sample.points or truth.points)
     if not marked and sample.percent_positive is None:
         raise HemalumError(f"{sample.labels[0]}: marks no single nuclei")
-    verdict = _judge_marks(sample, detector, truth.marks if marked else None, nuclei)
-    verdict.figures = figures | verdict.figures
+    score = score_marks(sample, detector, truth.marks if marked else None, nuclei)
+    score.figures = figures | score.figures
     if marked:
-        verdict.figures |= _error_kinds(truth, nuclei, context.slide.bounds())
-    verdict.notes += truth.notes
-    return verdict
+        score.figures |= _error_kinds(truth, nuclei, context.slide.bounds())
+    score.notes += truth.notes
+    return score
 
 
-def judge_cell_types(
+def score_types(
     sample: Sample,
     context: SlideContext,
     run: Run,
@@ -63,7 +63,7 @@ def judge_cell_types(
     finder: NucleusModel,
     counted: Sequence[str],
     mask_classes: dict[int, str],
-) -> Verdict:
+) -> ImageScore:
     """`counted` are the types that `--within` this model would count."""
     truth = CellTruth(sample, context.slide, mask_classes)
     detector = Finder(context.slide, finder, Run(run.workers), model)
@@ -89,22 +89,22 @@ def judge_cell_types(
             np.array([class_key(t) in keys for t in truth.mark_types(*truth.marks)])
         )
     chosen = seen & np.isin(found, counted or model.classes)
-    verdict = _judge_marks(sample, detector, marks, nuclei.select(chosen))
-    verdict.figures["accuracy"] = ratio((true == found)[judged].sum(), judged.sum())
-    baseline = _judge_marks(sample, detector, marks, nuclei.select(seen)).figures
+    score = score_marks(sample, detector, marks, nuclei.select(chosen))
+    score.figures["accuracy"] = ratio((true == found)[judged].sum(), judged.sum())
+    baseline = score_marks(sample, detector, marks, nuclei.select(seen)).figures
     for name in ("point_f1", "percent_error"):
-        verdict.figures[f"{name}_all_nuclei"] = baseline.get(name)
-    verdict.confusion = Counter(zip(true[judged], found[judged], strict=True))
-    verdict.mask_numbers = set(truth.mask.places if truth.mask else ())
-    verdict.notes += truth.notes
-    return verdict
+        score.figures[f"{name}_all_nuclei"] = baseline.get(name)
+    score.confusion = Counter(zip(true[judged], found[judged], strict=True))
+    score.mask_numbers = set(truth.mask.places if truth.mask else ())
+    score.notes += truth.notes
+    return score
 
 
-def _judge_marks(
+def score_marks(
     sample: Sample, detector: Detector, marks: Marks | None, nuclei: CellTable
-) -> Verdict:
-    verdict = Verdict({})
-    figures, true_percent = verdict.figures, sample.percent_positive
+) -> ImageScore:
+    score = ImageScore({})
+    figures, true_percent = score.figures, sample.percent_positive
     true = found = np.zeros(0, np.intp)
     if marks is not None:
         true, found = match_points(marks.xy, centers(nuclei), MATCH_RADIUS / detector.mpp)
@@ -114,17 +114,17 @@ def _judge_marks(
         figures["true_nuclei"] = len(marks.xy)
         if marks.called.any():
             true_percent = _percent(marks.positive[marks.called])
-            verdict.notes += [
+            score.notes += [
                 f"Marks of the class {name!r} are left out of the true percent positive."
                 for name in sorted(set(marks.classes[~marks.called]))
             ]
-        verdict.pictures = [point_picture(detector.context.slide, marks.xy, nuclei, (true, found))]
+        score.pictures = [point_picture(detector.context.slide, marks.xy, nuclei, (true, found))]
     else:
         picture = point_picture(detector.context.slide, np.zeros((0, 2)), nuclei, (true, found))
-        verdict.pictures = [Picture(picture.rgb, "Found nuclei")]
+        score.pictures = [Picture(picture.rgb, "Found nuclei")]
     figures["found_nuclei"] = len(nuclei)
     if true_percent is None:
-        return verdict
+        return score
     positive = positive_call(detector)(nuclei)
     figures["true_percent"], figures["percent_positive"] = true_percent, _percent(positive)
     figures["percent_error"] = abs(_percent(positive) - true_percent)
@@ -133,11 +133,11 @@ def _judge_marks(
         said, got = marks.positive[true][both], positive[found][both]
         figures["matched_percent_error"] = abs(_percent(got) - _percent(said))
         words = np.array(["negative", "positive"], object)
-        verdict.confusion = Counter(zip(words[said * 1], words[got * 1], strict=True))
-    return verdict
+        score.confusion = Counter(zip(words[said * 1], words[got * 1], strict=True))
+    return score
 
 
-def _judge_strokes(truth: NucleusTruth, nuclei: CellTable, bounds: Box) -> Verdict:
+def _score_strokes(truth: NucleusTruth, nuclei: CellTable, bounds: Box) -> ImageScore:
     """Scribbles say nothing of whole nuclei, so only their own pixels are compared."""
     counts = np.zeros((2, 3), np.int64)
     shapes = truth.background + truth.nucleus_strokes + truth.points
@@ -146,7 +146,7 @@ def _judge_strokes(truth: NucleusTruth, nuclei: CellTable, bounds: Box) -> Verdi
         true = np.full((box.height, box.width), UNLABELED, np.uint8)
         paint([shape.geometry for shape in shapes], labels, true, box)
         counts += confusion(true, nuclei.rasterize(box) > 0, 2)
-    return Verdict({"dice": class_dice(counts)[1], "accuracy": accuracy(counts)})
+    return ImageScore({"dice": class_dice(counts)[1], "accuracy": accuracy(counts)})
 
 
 def _error_kinds(truth: NucleusTruth, nuclei: CellTable, bounds: Box) -> Row:

@@ -18,7 +18,7 @@ from hemalum.io.annotations.read import class_key
 from hemalum.io.datasets import Sample
 from hemalum.io.masks import class_name
 from hemalum.learn.class_truth import ClassTruth, Legend
-from hemalum.learn.verdict import SIDE, Verdict, tinted
+from hemalum.learn.image_score import SIDE, ImageScore, tinted
 from hemalum.metrics.pixels import accuracy, class_dice, confusion
 from hemalum.models.regions.model import RegionModel
 from hemalum.pipeline.context import SlideContext
@@ -42,13 +42,13 @@ class _Pairing(NamedTuple):
     background: int | None
 
 
-def judge_pixels(
+def score_pixels(
     sample: Sample,
     context: SlideContext,
     run: Run,
     model: RegionModel | ComponentModel,
     legend: Legend,
-) -> Verdict:
+) -> ImageScore:
     any_stain = model.any_stain if isinstance(model, RegionModel) else not model.he_only
     context = context.any_stain if any_stain else context
     truth, slide = ClassTruth(sample, context, legend), context.slide
@@ -71,7 +71,7 @@ def judge_pixels(
     scored = [d for i, d in enumerate(dice.values()) if i != pairing.background and d == d]
     figures = {"dice": np.mean(scored) if scored else None, "accuracy": accuracy(counts)}
     found_names = [*pairing.names, NO_CLASS]
-    return Verdict(
+    return ImageScore(
         figures | {f"dice_{name}": value for name, value in dice.items()},
         _pictures(
             context,

@@ -30,14 +30,14 @@ MAX_HELD_OUT = 12  # groups
 
 
 class Trainer(Protocol):
-    """Each image is studied once, and then any of the lessons can be fitted."""
+    """Each image is studied once, and then any of the labeled can be fitted."""
 
     notes: list[str]
 
-    def study(self, sample: Sample, context: SlideContext, run: Run) -> Any: ...
+    def collect(self, sample: Sample, context: SlideContext, run: Run) -> Any: ...
 
-    def fit(self, lessons: Sequence[Any], every: Sequence[Any]) -> Any:
-        """A model of the classes in `every`. Raises `TooLittle` if `lessons` lack one."""
+    def fit(self, labeled: Sequence[Any], every: Sequence[Any]) -> Any:
+        """A model of the classes in `every`. Raises `TooLittle` if `labeled` lack one."""
 
 
 @dataclass(frozen=True)
@@ -114,13 +114,13 @@ def train(
     chosen = with_truth(kind, listed.for_training(split), to_learn=True)
     trainer = _trainer(kind, chosen, learner or LEARNERS[0], references or 10, contexts)
 
-    def study(sample: Sample, run: Run) -> Any:
+    def collect(sample: Sample, run: Run) -> Any:
         with viewing(sample, contexts) as context:
-            return trainer.study(sample, context, run)
+            return trainer.collect(sample, context, run)
 
-    lessons = list(map_samples(study, chosen.samples, run.stage(0, 0.6 if hold_out else 0.9)))
-    model = trainer.fit(lessons, lessons)
-    held_out = _held_out(kind, trainer, chosen, lessons, run.stage(0.75, 1)) if hold_out else None
+    labeled = list(map_samples(collect, chosen.samples, run.stage(0, 0.6 if hold_out else 0.9)))
+    model = trainer.fit(labeled, labeled)
+    held_out = _held_out(kind, trainer, chosen, labeled, run.stage(0.75, 1)) if hold_out else None
     run.stage(1, 1)
     return Training(model, chosen, held_out, tuple(dict.fromkeys((*chosen.notes, *trainer.notes))))
 
@@ -168,15 +168,15 @@ def _trainer(
 
 
 def _held_out(
-    kind: str, trainer: Trainer, dataset: Dataset, lessons: list[Any], run: Run
+    kind: str, trainer: Trainer, dataset: Dataset, labeled: list[Any], run: Run
 ) -> Evaluation | None:
     groups = list(dict.fromkeys(sample.group for sample in dataset.samples))
     if len(groups) < 2:
         return None
     held = set(spread(groups, min(MAX_HELD_OUT, -(-len(groups) // 4))))
-    pairs = zip(dataset.samples, lessons, strict=True)
+    pairs = zip(dataset.samples, labeled, strict=True)
     try:
-        model = trainer.fit([lesson for s, lesson in pairs if s.group not in held], lessons)
+        model = trainer.fit([each for s, each in pairs if s.group not in held], labeled)
     except TooLittle:  # a class is only in the groups that were held out
         return None
     return evaluate_dataset(kind, dataset, model, run, only=held, pictures=0)

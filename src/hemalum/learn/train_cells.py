@@ -25,7 +25,7 @@ FIELD = 500  # µm
 FIELDS = 64  # of a whole dataset, though every image gives a few
 
 
-class Lesson(NamedTuple):
+class LabeledCells(NamedTuple):
     features: Array
     types: Array  # empty for an unmarked nucleus
     rest: str  # the name of a mask's class 0
@@ -38,7 +38,7 @@ class CellTrainer:
         self._shipped: TypeNetwork = load_model("cell-types", "cell-types")
         self.notes: list[str] = []
 
-    def study(self, sample: Sample, context: SlideContext, run: Run) -> Lesson:
+    def collect(self, sample: Sample, context: SlideContext, run: Run) -> LabeledCells:
         truth = CellTruth(sample, context.slide, self._dataset.classes)
         finder = context.cache.get(Finder) or Finder(context.slide, self._nuclei, Run(run.workers))
         context.cache[Finder] = finder
@@ -49,10 +49,10 @@ class CellTrainer:
             seen &= shapely.intersects_xy(extent, nuclei.x, nuclei.y)
         self.notes += truth.notes
         features = nuclei[FEATURES]
-        return Lesson(features[seen], names[seen], truth.rest, len(truth.marks.xy) > 0)
+        return LabeledCells(features[seen], names[seen], truth.rest, len(truth.marks.xy) > 0)
 
-    def fit(self, lessons: Sequence[Lesson], every: Sequence[Lesson]) -> CellTypeModel:
-        found = sorted({name for lesson in every for name in lesson.types if name})
+    def fit(self, labeled: Sequence[LabeledCells], every: Sequence[LabeledCells]) -> CellTypeModel:
+        found = sorted({name for each in every for name in each.types if name})
         names = {class_key(name): name for name in found}
         if not names:
             raise TooLittle(f"{self._dataset.folder}: no mark lies on a nucleus that was found")
@@ -65,7 +65,7 @@ class CellTrainer:
                 f"{self._dataset.folder}: every nucleus is of the type {unmarked!r} ({NUMBERING})"
             )
         index = {key: number for number, key in enumerate(names)}
-        types = np.concatenate([lesson.types for lesson in lessons])
+        types = np.concatenate([each.types for each in labeled])
         labels = np.array([index.get(class_key(name), -1) for name in types], int)
         for key, name in names.items():
             if index[key] not in labels:
@@ -75,8 +75,8 @@ class CellTrainer:
                     else f"every nucleus is marked as {found[0]}; give some another class"
                 )
                 raise TooLittle(f"{self._dataset.folder}: {cause}")
-        rows = np.concatenate([lesson.features for lesson in lessons])[labels >= 0]
-        classes, clicked = tuple(names.values()), any(each.clicked for each in lessons)
+        rows = np.concatenate([each.features for each in labeled])[labels >= 0]
+        classes, clicked = tuple(names.values()), any(each.clicked for each in labeled)
         return self._shipped.refitted(
             rows, labels[labels >= 0], classes, unmarked=unmarked, clicked=clicked
         )

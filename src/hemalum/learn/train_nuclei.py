@@ -27,7 +27,7 @@ CORE = 2.5  # µm around a point that are surely its nucleus
 CLEAR = 6.5  # µm from every point is surely background
 
 
-class Lesson(NamedTuple):
+class LabeledTiles(NamedTuple):
     """One image's tiles. Their classes count from 1 in `names`; an empty name is no class."""
 
     names: list[str]
@@ -39,7 +39,7 @@ class NucleusTrainer:
         self._dataset = dataset
         self.notes: list[str] = []
 
-    def study(self, sample: Sample, context: SlideContext, run: Run) -> Lesson:
+    def collect(self, sample: Sample, context: SlideContext, run: Run) -> LabeledTiles:
         slide = context.slide
         mpp = slide.mpp or estimated_mpp(slide) or WORKING_MPP
         if mpp > MAX_MPP:
@@ -59,13 +59,13 @@ class NucleusTrainer:
             )
 
         count = max(1, TILES // len(self._dataset.samples))
-        return Lesson(names, list(run.map(draw, spread(boxes, count))))
+        return LabeledTiles(names, list(run.map(draw, spread(boxes, count))))
 
-    def fit(self, lessons: Sequence[Lesson], every: Sequence[Lesson]) -> DictionaryModel:
-        spellings = {class_key(name): name for lesson in every for name in lesson.names if name}
+    def fit(self, labeled: Sequence[LabeledTiles], every: Sequence[LabeledTiles]) -> DictionaryModel:
+        spellings = {class_key(name): name for each in every for name in each.names if name}
         keys = sorted(spellings) if len(spellings) > 1 else []
         examples = []
-        for names, tiles in lessons:
+        for names, tiles in labeled:
             table = np.full(256, UNLABELED, np.uint8)
             table[0] = 0
             for number, key in enumerate(map(class_key, names), 1):

@@ -31,7 +31,7 @@ ROWS = 120_000  # of features, from a whole dataset
 SCRIBBLE_ROWS = 4096  # from one tile of strokes
 
 
-class Lesson(NamedTuple):
+class LabeledPixels(NamedTuple):
     """What was drawn from one image: pairs of inputs and mask numbers."""
 
     sample: Sample
@@ -58,7 +58,7 @@ class RegionTrainer:
                 else "The images have no pixel size, so the model suits only their magnification."
             )
 
-    def study(self, sample: Sample, context: SlideContext, run: Run) -> Lesson:
+    def collect(self, sample: Sample, context: SlideContext, run: Run) -> LabeledPixels:
         working, typical, _ = self._scale
         downsample = working / (context.mpp or typical)
         truth = ClassTruth(sample, context, self._legend)
@@ -88,7 +88,7 @@ class RegionTrainer:
             return pair
 
         pairs = [pair for pair in run.map(draw, boxes) if pair]
-        return Lesson(sample, _numbers(pairs), pairs, any_stain, context.staining)
+        return LabeledPixels(sample, _numbers(pairs), pairs, any_stain, context.staining)
 
     def _draw(
         self,
@@ -109,11 +109,11 @@ class RegionTrainer:
             return image, placed
         return sample_context(image, placed, rows=rows, seed=seed)
 
-    def fit(self, lessons: Sequence[Lesson], every: Sequence[Lesson]) -> RegionModel:
-        names = _classes(self._dataset, self._legend, lessons, every)
+    def fit(self, labeled: Sequence[LabeledPixels], every: Sequence[LabeledPixels]) -> RegionModel:
+        names = _classes(self._dataset, self._legend, labeled, every)
         index = _indices(names, 0)
-        inputs = [pair[0] for lesson in lessons for pair in lesson.pairs]
-        labels = [index[pair[1]] for lesson in lessons for pair in lesson.pairs]
+        inputs = [pair[0] for each in labeled for pair in each.pairs]
+        labels = [index[pair[1]] for each in labeled for pair in each.pairs]
         common = (
             tuple(names.values()),
             tuple(names),
@@ -125,7 +125,7 @@ class RegionTrainer:
         if self._learner == "dictionary":
             learned = dictionary.fit_dictionary(inputs, labels, len(names))
             return dictionary.RegionDictionary(*common, *learned, staining=staining)
-        groups = len({lesson.sample.group for lesson in lessons if lesson.numbers})
+        groups = len({each.sample.group for each in labeled if each.numbers})
         rows = np.concatenate(inputs), np.concatenate(labels)
         weights = fit_context(*rows, len(names), groups=groups)
         return ContextModel(*common, *weights, staining=staining)
@@ -137,23 +137,23 @@ class ComponentTrainer:
         self._glass: dict[str, tuple[float, float, float]] = {}
         self.notes: list[str] = []
 
-    def study(self, sample: Sample, context: SlideContext, run: Run) -> Lesson:
+    def collect(self, sample: Sample, context: SlideContext, run: Run) -> LabeledPixels:
         context = context.any_stain
         truth, slide = ClassTruth(sample, context, self._legend), context.slide
-        # A reference needs its slide's whole range of color, so unlabeled pixels are kept too.
+        # A reference needs its slide's whole range of color, so unlabeled pixels are labeled too.
         side = tile_side(2 * TILE, TILES, len(self._dataset.samples))
         boxes = _chosen(truth.tiles(side), max(8, len(self._dataset.samples)))
         pairs = list(run.map(lambda box: (slide.read(box), truth.read(box)), boxes))
         self._glass[sample.name] = context.tissue.glass
-        return Lesson(sample, _numbers(pairs), [_stacked(pairs)] if pairs else [])
+        return LabeledPixels(sample, _numbers(pairs), [_stacked(pairs)] if pairs else [])
 
-    def fit(self, lessons: Sequence[Lesson], every: Sequence[Lesson]) -> ComponentModel:
-        names = _classes(self._dataset, self._legend, lessons, every)
+    def fit(self, labeled: Sequence[LabeledPixels], every: Sequence[LabeledPixels]) -> ComponentModel:
+        names = _classes(self._dataset, self._legend, labeled, every)
         index = _indices(names, 1)
         examples = (
-            Example(rgb, index[labels], self._glass[lesson.sample.name])
-            for lesson in lessons
-            for rgb, labels in lesson.pairs
+            Example(rgb, index[labels], self._glass[each.sample.name])
+            for each in labeled
+            for rgb, labels in each.pairs
         )
         return train_components(examples, list(names.values()), references=self._references)
 
@@ -205,12 +205,12 @@ def _indices(names: dict[int, str], first: int) -> Array:
 
 
 def _classes(
-    dataset: Dataset, legend: Legend, lessons: Sequence[Lesson], every: Sequence[Lesson]
+    dataset: Dataset, legend: Legend, labeled: Sequence[LabeledPixels], every: Sequence[LabeledPixels]
 ) -> dict[int, str]:
-    """The dataset's classes, of which `lessons` must show each."""
-    numbers = sorted(set(legend.names).union(*(lesson.numbers for lesson in every)))
+    """The dataset's classes, of which `labeled` must show each."""
+    numbers = sorted(set(legend.names).union(*(each.numbers for each in every)))
     names = {number: class_name(number, legend.names) for number in numbers}
-    shown = set().union(*(lesson.numbers for lesson in lessons))
+    shown = set().union(*(each.numbers for each in labeled))
     if missing := [number for number in numbers if number not in shown]:
         source = dataset.folder / "classes.csv" if missing[0] in dataset.classes else dataset.folder
         more = ", ".join(repr(names[number]) for number in missing[1:])

@@ -8,7 +8,7 @@ from hemalum.core.arrays import RGB
 from hemalum.core.errors import UsageError
 from hemalum.io.results import PAGE, STATE
 from hemalum.io.tables import write_table
-from hemalum.learn.evaluate import Evaluation, merit
+from hemalum.learn.evaluate import Evaluation, rank
 from hemalum.report.pages import jpeg_address, write_page
 
 MEANINGS = {
@@ -45,7 +45,7 @@ def write_evaluation(folder: Path, evaluation: Evaluation, model_name: str) -> N
         "evaluation.html",
         evaluation=evaluation,
         model_name=model_name,
-        rows=sorted(evaluation.rows, key=merit),
+        rows=sorted(evaluation.rows, key=rank),
         true_classes=true_classes,
         found_classes=list(dict.fromkeys(true_classes + sorted(found for _, found in pairs))),
         meanings={key: text for key, text in MEANINGS.items() if key in evaluation.measures},

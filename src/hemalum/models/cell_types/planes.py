@@ -1,9 +1,9 @@
-"""What the network of cell types sees: four planes at 1 µm, with no color and no marker."""
+"""What the network of cell types sees: four planes at 1 µm, in which no nuclear marker shows."""
 
 import cv2
 import numpy as np
 
-from hemalum.core.arrays import Array, Mask
+from hemalum.core.arrays import Array
 from hemalum.core.cells import CellTable
 from hemalum.core.measure import Tile
 from hemalum.stains.density import density_table
@@ -18,28 +18,24 @@ _RIM = cv2.getStructuringElement(cv2.MORPH_CROSS, (3, 3))
 
 def of_tile(tile: Tile, staining: str) -> Array:
     """The `input_planes` of a tile, mirrored at its far edges up to a multiple of `STRIDE`."""
-    zoom = tile.mpp / MPP
-    red = cv2.resize(tile.rgb[..., 0], None, fx=zoom, fy=zoom, interpolation=cv2.INTER_AREA)
-    labels = cv2.resize(tile.labels, red.shape[::-1], interpolation=cv2.INTER_NEAREST)
-    below, beside = (-side % STRIDE for side in red.shape)
-    red, labels = (
-        cv2.copyMakeBorder(plane, 0, below, 0, beside, cv2.BORDER_REFLECT)
-        for plane in (red, labels)
-    )
-    dark = cv2.LUT(red, darkness(density_table(tile.glass)[:, 0]))
-    clear = counterstained(tile.cells) & (staining == "H&E")
-    return input_planes(dark, labels, shapes(tile.cells, tile.mpp)[:, 0], clear)
+    zoom, table = tile.mpp / MPP, darkness(density_table(tile.glass))
+    size = [max(1, round(side * zoom)) for side in tile.rgb.shape[1::-1]]
+
+    def shrunk(plane: Array, how: int) -> Array:
+        small = cv2.resize(plane, size, interpolation=how)
+        below, beside = (-side % STRIDE for side in small.shape)
+        return cv2.copyMakeBorder(small, 0, below, 0, beside, cv2.BORDER_REFLECT)
+
+    def dark(color: int) -> Array:
+        return cv2.LUT(shrunk(cv2.extractChannel(tile.rgb, color), cv2.INTER_AREA), table[:, color])
+
+    labels, green = shrunk(tile.labels, cv2.INTER_NEAREST), dark(1) if staining == "H&E" else None
+    return input_planes(labels, shapes(tile.cells, tile.mpp), dark(0), green)
 
 
 def darkness(density: Array) -> Array:
-    """Red optical density, compressed. Counterstains absorb red most, and chromogens least."""
+    """Optical density, compressed so that a pale stain and a dark one differ by a constant."""
     return np.arcsinh(6 * density)
-
-
-def counterstained(cells: CellTable) -> Mask:
-    """The nuclei whose chromatin shows. DAB and red chromogens absorb more blue than red."""
-    red, _, blue = (cells.density - cells.surround).T
-    return blue < 0.9 * red
 
 
 def shapes(cells: CellTable, mpp: float) -> Array:
@@ -49,40 +45,48 @@ def shapes(cells: CellTable, mpp: float) -> Array:
     return np.column_stack([size, elongation]).astype(np.float32)
 
 
-def input_planes(dark: Array, labels: Array, sizes: Array, clear: Mask) -> Array:
-    """Height x width x 4 bytes: tissue between nuclei, chromatin, size, and what is hidden.
+def input_planes(labels: Array, shape_rows: Array, red: Array, green: Array | None) -> Array:
+    """Height x width x 4 bytes: local contrast, nuclei's size, their elongation, and eosin.
 
-    A nucleus that is not `clear` shows only its outline. Contrast is set by the tissue between
-    nuclei, so neither the lamp, the counterstain's strength nor the share of positives moves it.
+    Contrast is set by the tissue between nuclei, so that neither the lamp, the counterstain's
+    strength nor the share of positives moves it. Sides are multiples of `STRIDE`.
 
     Parameters
     ----------
-    dark, labels
-        The image's `darkness`, and each nucleus's row + 1. Sides are multiples of `STRIDE`.
-    sizes, clear
-        For each row, the first of its `shapes`, and whether it is `counterstained`.
+    labels, shape_rows
+        Each nucleus's row + 1, and the rows' `shapes`.
+    red
+        The `darkness` in red light, which counterstains absorb most and chromogens least.
+    green
+        The same in green light, for H&E alone. Without it, the insides of nuclei are hidden too.
     """
-    table = np.full((len(sizes) + 1, 4), ZERO, np.uint8)
-    table[1:, 1] = ZERO + clear
-    table[1:, 2] = ZERO + UNIT * np.clip(1.5 + 0.7 * sizes, 0.3, 3)
-    table[1:, 3] = ZERO + UNIT * np.where(clear, 1, -1)
-    painted = table.view(np.uint32).take(labels).view(np.uint8).reshape(*labels.shape, 4)
-    _, shown, size, hidden = cv2.split(painted)
-    between = cv2.threshold(cv2.dilate(size, _RIM), ZERO, 1, cv2.THRESH_BINARY_INV)[1]
-    weight = between.astype(np.float32)
+    table = np.full((len(shape_rows) + 1, 4), ZERO, np.uint8)
+    table[1:, 1:3] = ZERO + UNIT * np.clip((1.5, 0) + (0.7, 2) * shape_rows, (0.3, 0), 3)
+    planes = table.view(np.uint32).take(labels).view(np.uint8).reshape(*labels.shape, 4)
+    covered = cv2.dilate(cv2.extractChannel(planes, 1), _RIM)
+    between = cv2.threshold(covered, ZERO, 1, cv2.THRESH_BINARY_INV)[1]
+    contrast = _contrast(red, between.astype(np.float32))
+    if green is None:
+        contrast = cv2.copyTo(contrast, between, np.full_like(contrast, ZERO))
+    else:
+        eosin = cv2.addWeighted(green, 2 * UNIT, red, -2 * UNIT, ZERO, dtype=cv2.CV_8U)
+        cv2.insertChannel(eosin, planes, 3)
+    cv2.insertChannel(contrast, planes, 0)
+    return planes
+
+
+def _contrast(dark: Array, weight: Array) -> Array:
+    """How far each pixel stands out from the pixels nearby that have a `weight`, as bytes."""
     share = _pooled(weight) + 1e-3
 
     def nearby(plane: Array, least: float = 0.0) -> Array:
         return cv2.resize(_pooled(plane * weight) / share + least, dark.shape[::-1])
 
     rise = dark - nearby(dark)
-    size_of_rise = np.abs(rise)
+    size = np.abs(rise)
     # Levels off at four times the usual contrast, so that black specks weigh little.
-    level = cv2.divide(rise, cv2.scaleAdd(nearby(size_of_rise, _NOISE), 4, size_of_rise))
-    level = cv2.convertScaleAbs(level, alpha=127, beta=ZERO)
-    blank = np.full_like(level, ZERO)
-    tissue, chromatin = (cv2.copyTo(level, part, blank.copy()) for part in (between, shown - ZERO))
-    return cv2.merge([tissue, chromatin, size, hidden])
+    level = cv2.divide(rise, cv2.scaleAdd(nearby(size, _NOISE), 4, size))
+    return cv2.convertScaleAbs(level, alpha=127, beta=ZERO)
 
 
 def _pooled(plane: Array) -> Array:

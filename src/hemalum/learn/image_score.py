@@ -21,7 +21,7 @@ EXTRA: Ink = (255, 150, 0)
 
 
 @dataclass
-class Verdict:
+class ImageScore:
     figures: Row
     pictures: list[Picture] = field(default_factory=list)
     confusion: Counter[tuple[str, str]] = field(default_factory=Counter)  # by true and found class

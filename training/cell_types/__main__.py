@@ -1,0 +1,96 @@
+"""Train the shipped model of cell types from the sets in `HEMALUM_DATA`, on one core."""
+
+import argparse
+import os
+from collections.abc import Callable, Mapping, Sequence
+from pathlib import Path
+
+import cv2
+import numpy as np
+import torch
+from numpy.random import Generator
+
+from hemalum.io.models import SHIPPED, load_model, save_model
+from hemalum.models.cell_types.network import TypeNetwork
+from hemalum.models.nuclei.model import NucleusModel
+from training.cell_types.crops import Crop, draw_crop, patched
+from training.cell_types.fields import Field, drawn_fields, read_fields
+from training.cell_types.fit import fit
+from training.cell_types.model import to_model
+from training.cell_types.network import Network
+
+STEPS = 20_000
+DRAWN = "drawn glands"
+SHARES = {
+    DRAWN: 0.18,
+    "brca-m2c": 0.42,
+    "endonuke": 0.14,
+    "brecahad": 0.08,
+    "bcss-sample": 0.08,
+    "ocdc": 0.03,
+    "nucls": 0.01,
+    "kather2016": 0.07,
+    "crc-val-he": 0.09,
+    "nuinsseg": 0.08,
+}
+IHC_SETS = {"endonuke"}
+AS_HE, PATCHED = 0.4, 0.25  # shares of the crops
+BATCH, FRESH, POOL = 16, 6, 1024  # A crop costs as much to make as to learn from, so it is reused.
+
+
+def read_sets(data: Path, finder: NucleusModel) -> dict[str, list[Field]]:
+    sets = {name: list(read_fields(data / name, finder)) for name in SHARES if name != DRAWN}
+    real = [field for fields in sets.values() for field in fields]
+    return sets | {DRAWN: list(drawn_fields(np.random.default_rng(0), real, finder, 300))}
+
+
+def batches(sets: Mapping[str, Sequence[Field]], rng: Generator) -> Callable[[], list[Crop]]:
+    """A function that gives the next batch."""
+
+    def one(as_he: bool) -> Crop:
+        names = [name for name in sets if not (as_he and name in IHC_SETS)]
+        shares = np.array([SHARES[name] for name in names])
+        fields = sets[rng.choice(names, p=shares / shares.sum())]
+        return draw_crop(rng, fields[rng.integers(len(fields))], as_he=as_he)
+
+    def fresh() -> Crop:
+        as_he = rng.random() < AS_HE
+        return patched(rng, one(as_he), one(as_he)) if rng.random() < PATCHED else one(as_he)
+
+    pool: list[Crop] = []
+
+    def draw() -> list[Crop]:
+        pool.extend(fresh() for _ in range(FRESH if pool else BATCH))
+        del pool[:-POOL]
+        return [pool[i].turned(rng) for i in rng.choice(len(pool), BATCH, replace=False)]
+
+    return draw
+
+
+def train(
+    sets: Mapping[str, Sequence[Field]], steps: int, checkpoint: Path | None = None
+) -> TypeNetwork:
+    torch.manual_seed(0)
+    network, draw = Network(), batches(sets, np.random.default_rng(0))
+    fit(network, draw, steps=steps, checkpoint=checkpoint)
+    return to_model(network, [crop for _ in range(8) for crop in draw()])
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser("python -m training.cell_types", description=__doc__)
+    parser.add_argument("-o", "--output", type=Path, default=SHIPPED / "cell-types.model")
+    parser.add_argument("--steps", type=int, default=STEPS)
+    arguments = parser.parse_args()
+    if not os.environ.get("HEMALUM_DATA"):
+        parser.error("set HEMALUM_DATA to the folder that holds the training sets")
+    torch.set_num_threads(1)
+    cv2.setNumThreads(1)
+    data, finder = Path(os.environ["HEMALUM_DATA"]), load_model("network", "nuclei")
+    sets = read_sets(data, finder)
+    checkpoint = arguments.output.with_suffix(".pt")
+    save_model(train(sets, arguments.steps, checkpoint), arguments.output)
+    checkpoint.unlink(missing_ok=True)
+
+
+if __name__ == "__main__":
+    main()

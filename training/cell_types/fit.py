@@ -1,0 +1,67 @@
+"""What the network learns: the types of cells, and where the tumor is."""
+
+from collections.abc import Callable, Sequence
+from pathlib import Path
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+from hemalum.models.cell_types.planes import UNIT, ZERO
+from training.cell_types.crops import SIDE, Crop
+from training.cell_types.fields import TUMOR, UNKNOWN
+from training.cell_types.network import Network
+from training.descent import descend, fast_arithmetic
+
+CAUTION = 1.8
+DOUBT = 0.03  # the share of labels taken to be wrong: a tumor's outline holds other cells too
+
+
+def fit(
+    network: Network,
+    draw: Callable[[], Sequence[Crop]],
+    *,
+    steps: int,
+    checkpoint: Path | None = None,
+) -> None:
+    """Train in place on batches from `draw`."""
+
+    def loss_at(step: int) -> Tensor:
+        return _loss(network, draw())
+
+    descend(network, loss_at, steps=steps, rate=0.005, decay=0.1, checkpoint=checkpoint)
+    # One batch's statistics are noisy, so the kept ones are averaged over many.
+    batches = (as_input([crop for _ in range(4) for crop in draw()]) for _ in range(min(steps, 16)))
+    torch.optim.swa_utils.update_bn(batches, network.encoder)
+
+
+def as_input(crops: Sequence[Crop]) -> Tensor:
+    planes = torch.from_numpy(np.stack([crop.planes for crop in crops])).permute(0, 3, 1, 2)
+    return planes.float().sub_(ZERO).div_(UNIT)
+
+
+def _loss(network: Network, crops: Sequence[Crop]) -> Tensor:
+    with fast_arithmetic():
+        features = network.encoder(as_input(crops))
+    features = features.float()
+    _, _, centers, shapes, types, _ = zip(*crops, strict=True)
+    counts = torch.tensor([len(each) for each in types])
+    places = torch.nn.utils.rnn.pad_sequence([torch.from_numpy(c) for c in centers], True)
+    read = functional.grid_sample(
+        features, places[:, None] * (2 / SIDE) - 1, padding_mode="border", align_corners=False
+    )
+    rows = read[:, :, 0].transpose(1, 2)[torch.arange(places.shape[1]) < counts[:, None]]
+    shares = network.cell(torch.cat([rows, torch.from_numpy(np.concatenate(shapes))], 1)).softmax(1)
+    allowed = torch.from_numpy(np.concatenate(types))[:, None] >> torch.arange(3) & 1
+    # The cells of one crop are much alike, so a crowded one does not count in full.
+    weights = (counts + 10.0).rsqrt().repeat_interleave(counts)
+    # On IHC, a tumor cell that is dropped harms a score more than another cell that is kept.
+    as_he = torch.tensor([crop.as_he for crop in crops]).repeat_interleave(counts)
+    weights = weights * torch.where(as_he, 0.8, CAUTION) ** allowed[:, 0]
+    cells = -((shares * allowed).sum(1) + DOUBT).log() @ weights / (weights.sum() + 1e-6)
+
+    region = torch.from_numpy(np.stack([crop.region for crop in crops]))
+    logits = network.region(features.permute(0, 2, 3, 1))[..., 0]
+    right = torch.where(region == TUMOR, logits, -logits).sigmoid()
+    return cells - 0.5 * ((right + DOUBT).log() * (region != UNKNOWN)).mean()
