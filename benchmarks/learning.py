@@ -25,7 +25,7 @@ from hemalum.learn.samples import viewing
 from hemalum.learn.train import train
 from hemalum.pipeline.job import Run
 from hemalum.pipeline.nuclei import DEFAULT_MODEL, nucleus_model
-from hemalum.pipeline.score import Marker, positive_call
+from hemalum.pipeline.score import positive_call
 
 SCRIBBLED = 0.05  # of each image's pixels
 
@@ -102,7 +102,7 @@ def bcdata_true_types() -> dict[str, float]:
             finder = Finder(view.slide, nucleus_model(DEFAULT_MODEL), Run(1))
             nuclei = finder.around(None, Run(1))
             marked = nuclei.select(truth.types(nuclei, finder.mpp).names != "")
-            positive = positive_call(finder, Marker())(marked)
+            positive = positive_call(finder)(marked)
             errors.append(100 * (positive.mean() - truth.marks.positive.mean()))
     return {"percent_error": float(np.abs(errors).mean()), "bias": float(np.mean(errors))}
 

@@ -104,7 +104,9 @@ def quantized(model: Any, sample: Iterable[Array], given: End, found: End) -> Ar
         options = onnxruntime.SessionOptions()
         options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_ENABLE_EXTENDED
         options.optimized_model_filepath = str(path)
-        onnxruntime.InferenceSession(_between_bytes(onnx.load(path), given.name, found.name), options)
+        onnxruntime.InferenceSession(
+            _between_bytes(onnx.load(path), given.name, found.name), options
+        )
         fused = onnx.load(path)
     used = {node.domain for node in fused.graph.node}  # Older runtimes may not know the others.
     operators = [each for each in fused.opset_import if each.domain in used]

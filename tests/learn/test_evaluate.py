@@ -7,7 +7,7 @@ from hemalum.core.errors import UsageError
 from hemalum.learn import nucleus_truth
 from hemalum.metrics.objects import object_scores
 from hemalum.metrics.pixels import dice
-from hemalum.scenes.stained import draw_ihc
+from hemalum.scenes.stained import draw_he, draw_ihc
 from tests.datasets import nest_dataset, nests, scene_dataset, write_geojson, write_image
 
 
@@ -101,3 +101,27 @@ def test_classes_pair_by_name_and_unlabeled_pixels_do_not_count(tmp_path):
     )
     with pytest.raises(UsageError, match="a regions model was given"):
         hemalum.evaluate("nuclei", folder, model=model)
+
+
+def test_a_model_knows_its_training_images_and_their_stain(tmp_path):
+    scenes = [draw_ihc(size=256, seed=seed) for seed in range(2)]
+    first = scene_dataset(tmp_path / "a", scenes[:1], "points", marked=lambda area: area > 32)
+    trained = hemalum.train("cell-types", first, hold_out=False)
+    trained.save(tmp_path / "a.model")
+    renamed = scene_dataset(tmp_path / "b", scenes[::-1], "points")
+    result = hemalum.evaluate("cell-types", renamed, model=tmp_path / "a.model")
+    assert [bool(row["message"]) for row in result.rows] == [False, True]
+    assert "trained on 1 of these 2 images" in " ".join(result.notes)
+    for rgb, flagged in ((scenes[1].rgb, False), (draw_he(size=256).rgb, True)):
+        checks = hemalum.find_nuclei(rgb, mpp=0.5, within=trained.model).checks
+        assert any("trained on H-DAB" in check for check in checks) == flagged
+
+
+def test_the_shipped_types_are_judged_under_other_peoples_names(tmp_path):
+    scene = draw_ihc(size=384)
+    cells = hemalum.find_nuclei(scene.rgb, mpp=0.5).nuclei
+    cells["class"] = np.where(cells.type == "tumor", "Epithelial", "Other")
+    folder = scene_dataset(tmp_path, [scene], "points")
+    cells[["x", "y", "class"]].to_csv(folder / "points" / "0.csv", index=False)
+    result = hemalum.evaluate("cell-types", folder)
+    assert result.means["accuracy"] == result.tumor_accuracy == result.means["point_f1"] == 1

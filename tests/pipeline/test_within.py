@@ -33,12 +33,12 @@ def test_a_polygon_with_a_hole_counts_exactly_the_centroids_inside(tmp_path):
     path = write_geojson(tmp_path / "a.geojson", (ring, "Tumor"), (overlapping, "Tumor"))
     every = hemalum.score(rgb, mpp=0.5).nuclei
     inside = [shapely.contains_xy(shape, every.x, every.y) for shape in (ring, overlapping)]
-    result = hemalum.score(rgb, mpp=0.5, within=path)
+    result = hemalum.score(rgb, mpp=0.5, within=path, cells="all")
     expected = every[inside[0] | inside[1]]
     assert result.nuclei[["x", "y"]].values.tolist() == expected[["x", "y"]].values.tolist()
     assert (inside[0] & inside[1]).any()
     assert [row["nuclei"] for row in result.annotations] == [len(expected), *map(sum, inside)]
-    assert result.counted == "tumor cells within Tumor of a.geojson"
+    assert result.counted == "nuclei within Tumor of a.geojson"
 
 
 @pytest.mark.parametrize(
@@ -162,3 +162,28 @@ def test_a_datasets_pixel_size_is_used_and_a_saved_result_is_not_overwritten(tmp
         with pytest.raises(hemalum.UsageError, match=r"holds the result of .*a\.png"):
             other.save(out)
     assert (out / "nuclei.csv").read_bytes() == saved
+
+
+def test_several_apply_together_and_each_takes_its_own_class(resolve, tmp_path):
+    drawn = write_geojson(tmp_path / "b.geojson", (LEFT, "Core"), (RIGHT, "Edge"))
+    mask = np.zeros((256, 256), np.uint8)
+    mask[:30] = 1
+    for both in ([drawn, mask], (mask, drawn)):
+        selection = resolve(both, "Edge")
+        assert pixels(selection) == 80 * 30
+        assert all(
+            inside.sum() == 80 * 30 for *_, inside in selection.part_masks(Box(0, 0, 256, 256))
+        )
+    with pytest.raises(HemalumError, match="nothing given to --within has the class 'Egde'"):
+        resolve([drawn, mask], "Core", "Egde")
+
+
+def test_an_outline_and_a_model_of_types_both_apply():
+    rgb, types = draw_ihc(size=512).rgb, hemalum.load_model("cell-types")
+    every, half = hemalum.score(rgb, mpp=0.5).nuclei, box(0, 0, 256, 512)
+    result = hemalum.score(rgb, mpp=0.5, within=[half, types])
+    assert len(result.nuclei) == (every.x < 256).sum() > result.count
+    assert result.count == ((every.x < 256) & (every.type == "tumor")).sum()
+    assert result.counted.startswith("nuclei within the given outline and classed as tumor")
+    with pytest.raises(HemalumError, match="only one cell-types model"):
+        hemalum.score(rgb, mpp=0.5, within=[types, types])

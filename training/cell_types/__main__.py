@@ -3,6 +3,7 @@
 import argparse
 import os
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 
 import cv2
@@ -16,10 +17,11 @@ from hemalum.models.nuclei.model import NucleusModel
 from training.cell_types.crops import Crop, draw_crop, patched
 from training.cell_types.fields import Field, drawn_fields, read_fields
 from training.cell_types.fit import fit
-from training.cell_types.model import to_model
+from training.cell_types.model import REGIONS, to_model
 from training.cell_types.network import Network
+from training.sets import fingerprints, is_held_out
 
-STEPS = 20_000
+STEPS = 16_000
 DRAWN = "drawn glands"
 SHARES = {
     DRAWN: 0.18,
@@ -80,15 +82,23 @@ def main() -> None:
     parser = argparse.ArgumentParser("python -m training.cell_types", description=__doc__)
     parser.add_argument("-o", "--output", type=Path, default=SHIPPED / "cell-types.model")
     parser.add_argument("--steps", type=int, default=STEPS)
+    parser.add_argument("--without", nargs="*", default=[], metavar="SET")
     arguments = parser.parse_args()
     if not os.environ.get("HEMALUM_DATA"):
         parser.error("set HEMALUM_DATA to the folder that holds the training sets")
     torch.set_num_threads(1)
     cv2.setNumThreads(1)
     data, finder = Path(os.environ["HEMALUM_DATA"]), load_model("network", "nuclei")
-    sets = read_sets(data, finder)
+    sets = {
+        name: [field for field in fields if not is_held_out(field.group)]
+        for name, fields in read_sets(data, finder).items()
+        if name not in arguments.without
+    }
     checkpoint = arguments.output.with_suffix(".pt")
-    save_model(train(sets, arguments.steps, checkpoint), arguments.output)
+    marks = fingerprints((data / name for name in sets if name != DRAWN), is_held_out)
+    model = train(sets, arguments.steps, checkpoint)
+    save_model(replace(model, learned_from=marks), arguments.output)
+    save_model(replace(REGIONS, learned_from=marks), arguments.output.with_name("tumor.model"))
     checkpoint.unlink(missing_ok=True)
 
 

@@ -1,6 +1,5 @@
 """The public images, their found nuclei, and what each set's labels say of those."""
 
-import csv
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
@@ -19,6 +18,7 @@ from hemalum.models.nuclei.model import NucleusModel
 from hemalum.pipeline.detect import detect
 from hemalum.stains.density import optical_density
 from training.cell_types.glands import SIDE, draw_glands
+from training.sets import read_rows
 
 MPP = 0.5
 # A label is the set of types that a nucleus may have, as bits. Few sets tell all three apart.
@@ -56,11 +56,16 @@ class Field(NamedTuple):
 def read_fields(folder: Path, model: NucleusModel) -> Iterator[Field]:
     """The images of a set that have labels."""
     images = {path.stem: path for path in (folder / "images").iterdir()}
-    glands = {row["id"]: shapely.from_wkt(row["outline"]) for row in _rows(GLANDS)}
-    for row in _rows(folder / "index.csv"):
+    glands = {row["id"]: shapely.from_wkt(row["outline"]) for row in read_rows(GLANDS)}
+    for row in read_rows(folder / "index.csv"):
         points, mask = folder / "points" / f"{row['id']}.csv", folder / "masks" / f"{row['id']}.png"
         tissue = TISSUES.get(row.get("class", row["group"]))
-        if not (tissue or row["id"] in glands or points.exists() or any("_fraction" in name for name in row)):
+        if not (
+            tissue
+            or row["id"] in glands
+            or points.exists()
+            or any("_fraction" in name for name in row)
+        ):
             continue
         zoom = float(row["mpp"]) / MPP
         rgb = np.asarray(cv2.imread(str(images[row["id"]]), cv2.IMREAD_COLOR_RGB))
@@ -68,7 +73,7 @@ def read_fields(folder: Path, model: NucleusModel) -> Iterator[Field]:
         density, cells = _nuclei(rgb, model)
         centers = np.column_stack([cells.x, cells.y])
         if points.exists():
-            types, region = _from_points(_rows(points), zoom, centers, density, folder.name)
+            types, region = _from_points(read_rows(points), zoom, centers, density, folder.name)
         else:
             region = np.full(rgb.shape[:2], tissue or UNKNOWN, np.uint8)
             if row["id"] in glands:
@@ -94,7 +99,9 @@ def drawn_fields(
         rgb, inside = draw_glands(rng, stroma)
         density, cells = _nuclei(rgb, model)
         region = np.where(inside, TUMOR, OTHER).astype(np.uint8)
-        yield _field("drawn", density, cells, region, region[cells.y.astype(int), cells.x.astype(int)])
+        yield _field(
+            "drawn", density, cells, region, region[cells.y.astype(int), cells.x.astype(int)]
+        )
 
 
 def _field(
@@ -103,11 +110,6 @@ def _field(
     centers, region = np.column_stack([cells.x, cells.y]), np.where(region > TUMOR, OTHER, region)
     found = centers, shapes(cells, MPP), types
     return Field(group, *_planes(density, cells), region, *found, density if plain else None)
-
-
-def _rows(path: Path) -> list[dict[str, str]]:
-    with path.open(encoding="utf-8") as file:
-        return list(csv.DictReader(file))
 
 
 def _nuclei(rgb: RGB, model: NucleusModel) -> tuple[Array, CellTable]:

@@ -14,7 +14,6 @@ from training.cell_types.fields import TUMOR, UNKNOWN
 from training.cell_types.network import Network
 from training.descent import descend, fast_arithmetic
 
-CAUTION = 1.8
 DOUBT = 0.03  # the share of labels taken to be wrong: a tumor's outline holds other cells too
 
 
@@ -45,7 +44,7 @@ def _loss(network: Network, crops: Sequence[Crop]) -> Tensor:
     with fast_arithmetic():
         features = network.encoder(as_input(crops))
     features = features.float()
-    _, _, centers, shapes, types, _ = zip(*crops, strict=True)
+    _, _, centers, shapes, types = zip(*crops, strict=True)
     counts = torch.tensor([len(each) for each in types])
     places = torch.nn.utils.rnn.pad_sequence([torch.from_numpy(c) for c in centers], True)
     read = functional.grid_sample(
@@ -56,9 +55,6 @@ def _loss(network: Network, crops: Sequence[Crop]) -> Tensor:
     allowed = torch.from_numpy(np.concatenate(types))[:, None] >> torch.arange(3) & 1
     # The cells of one crop are much alike, so a crowded one does not count in full.
     weights = (counts + 10.0).rsqrt().repeat_interleave(counts)
-    # On IHC, a tumor cell that is dropped harms a score more than another cell that is kept.
-    as_he = torch.tensor([crop.as_he for crop in crops]).repeat_interleave(counts)
-    weights = weights * torch.where(as_he, 0.8, CAUTION) ** allowed[:, 0]
     cells = -((shares * allowed).sum(1) + DOUBT).log() @ weights / (weights.sum() + 1e-6)
 
     region = torch.from_numpy(np.stack([crop.region for crop in crops]))

@@ -1,4 +1,4 @@
-"""Drawn glands in real or drawn stroma, since nearly all the labeled tumors grow in sheets."""
+"""Drawn glands and nests, in real or drawn stroma. The labeled sets show few glands."""
 
 import cv2
 import numpy as np
@@ -13,13 +13,14 @@ SIDE = 448  # pixels of 0.5 µm, as are all lengths here
 
 def draw_glands(rng: Generator, stroma: Array | None) -> tuple[RGB, Mask]:
     """An H&E picture, and where its glands are. `stroma` is the density of real tissue."""
-    depth = _depth(rng)
+    solid = rng.random() < 0.3
+    depth = _depth(rng) + solid * spread(rng, 1, 80)
     eosin, blue = hue(rng, EOSIN), hue(rng, HEMATOXYLIN)
     pink, dark = spread(rng, 0.1, 0.45), spread(rng, 0.25, 0.8)
     if stroma is None:
         fibers = sum(spread(rng, 0.04, 0.35) * noise(rng, SIDE, grain) for grain in (1, 2, 6))
         stroma = mix([cv2.exp(fibers) * pink, _stromal_nuclei(rng, depth) * dark], [eosin, blue])
-    wall, nuclei = _epithelium(rng, depth)
+    wall, nuclei = (_sheet if solid else _epithelium)(rng, depth)
     cytoplasm = eosin * rng.uniform(0.5, 1.2) + blue * rng.uniform(0, 0.5)
     gland = mix([np.where(nuclei > 0, 0.4 * wall, wall) * pink, nuclei * dark], [cytoplasm, blue])
     cleft = (noise(rng, SIDE, 22) - rng.uniform(0, 3)) * 8  # Stroma shrinks away in fixation.
@@ -58,7 +59,7 @@ def _epithelium(rng: Generator, depth: Array) -> tuple[Array, Array]:
     angle = np.degrees(np.arctan2(down, across)) + 10 * noise(rng, SIDE, 3)
     row = (depth > base - 2) & (depth < base + piled)
     nuclei = _packed(rng, row, angle, (length, width), rng.uniform(0.5, 1.5), overlap=0.2)
-    wall = cv2.exp(sum(spread(rng, 0.05, 0.3) * noise(rng, SIDE, grain) for grain in (1, 3)))
+    wall = _mottled(rng)
     if has_mucin:
         size = np.array([spread(rng, 1, 2), 1]) * spread(rng, 12, 26)
         room = depth > base + length / 2 + size[0] / 3
@@ -68,10 +69,21 @@ def _epithelium(rng: Generator, depth: Array) -> tuple[Array, Array]:
     return np.where(depth < apex, wall, secretion * (depth > apex + 8)), nuclei
 
 
+def _sheet(rng: Generator, depth: Array) -> tuple[Array, Array]:
+    """The same for solid nests, whose nuclei are rounder and larger than the stroma's."""
+    width = rng.uniform(10.5, 18)
+    size, angle = (width * rng.uniform(1.05, 1.45), width), 90 * noise(rng, SIDE, 2)
+    return _mottled(rng), _packed(rng, depth > 7, angle, size, spread(rng, 0.4, 2), overlap=0.02)
+
+
+def _mottled(rng: Generator) -> Array:
+    return cv2.exp(sum(spread(rng, 0.05, 0.3) * noise(rng, SIDE, grain) for grain in (1, 3)))
+
+
 def _stromal_nuclei(rng: Generator, depth: Array) -> Array:
     """Scattered, or as crowded as in a mucosa; round to spindle-shaped."""
-    width = rng.uniform(6.5, 11)
-    size = width * spread(rng, 1.1, max(1.5, 24 / width)), width
+    width = rng.uniform(6.5, 10.5)
+    size = width * spread(rng, 1.2, 24 / width), width
     angle = 60 * noise(rng, SIDE, 32) + spread(rng, 10, 90) * noise(rng, SIDE, 2)
     return _packed(rng, depth < -5, angle, size, spread(rng, 0.07, 0.8), overlap=0.02)
 

@@ -7,12 +7,14 @@ import torch
 
 from hemalum.models.cell_types.network import TypeNetwork
 from hemalum.models.cell_types.planes import UNIT, ZERO
+from hemalum.models.regions.tumor import TumorRegions
 from training.cell_types.crops import Crop
 from training.cell_types.fit import as_input
 from training.cell_types.network import FEATURES, MIDDLE, Network
 from training.graph import End, Graph, quantized
 
 CLASSES = "tumor", "immune", "stromal"
+REGIONS = TumorRegions(("Other", "Tumor"), (0, 1), 0.5, 0.5, True, False, 2.0, 0.0)
 
 
 def to_model(network: Network, sample: Sequence[Crop]) -> TypeNetwork:

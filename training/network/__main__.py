@@ -3,6 +3,7 @@
 import argparse
 import os
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
@@ -22,9 +23,14 @@ from training.network.model import to_model
 from training.network.start import from_model
 from training.network.teacher import Teacher, model_labeled, train_teacher
 from training.network.unet import UNet
+from training.sets import fingerprints
 
-STEPS = 45_000
-TEACHER_STEPS = 0.06  # as a share of those
+SETS = (
+    *("tnbc", "nuinsseg", "brca-m2c", "nucls", "endonuke", "bcss-sample"),
+    *("brecahad", "ocdc", "kather2016", "crc-val-he"),
+)
+STEPS = 60_000
+TEACHER_STEPS = 0.045  # as a share of those
 RATE = 0.003
 SCANNED = 0.62, 1.5  # enlargements
 PHOTOGRAPHED = 0.48, 1.2  # NuInsSeg's nuclei are larger, and blurred
@@ -96,8 +102,10 @@ def main() -> None:
     cv2.setNumThreads(1)
     start = arguments.start and load_model(arguments.start, "nuclei")
     checkpoint = arguments.output.with_suffix(".pt")
-    model = train(Path(os.environ["HEMALUM_DATA"]), arguments.steps, start, checkpoint)
-    save_model(model, arguments.output)
+    data = Path(os.environ["HEMALUM_DATA"])
+    model = train(data, arguments.steps, start, checkpoint)
+    marks = fingerprints(data / name for name in SETS)
+    save_model(replace(model, learned_from=marks), arguments.output)
     checkpoint.unlink(missing_ok=True)
 
 

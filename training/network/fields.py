@@ -1,6 +1,5 @@
 """Labeled fields, with everything that a crop needs worked out beforehand."""
 
-import csv
 from pathlib import Path
 from typing import NamedTuple
 
@@ -10,6 +9,7 @@ from scipy import ndimage
 
 from hemalum.core.arrays import RGB, Array, Color
 from hemalum.stains.density import optical_density
+from training.sets import read_rows
 
 # NuInsSeg was photographed under a dim lamp, and most of its fields show no glass.
 DIMMEST_GLASS = 150.0
@@ -43,8 +43,6 @@ class Field(NamedTuple):
 
 def read_set(folder: Path) -> list[Labeled]:
     """Each image of a data set, with its mask."""
-    with (folder / "index.csv").open(encoding="utf-8") as file:
-        rows = list(csv.DictReader(file))
     images = {path.stem: path for path in (folder / "images").iterdir()}
     return [
         Labeled(
@@ -52,7 +50,7 @@ def read_set(folder: Path) -> list[Labeled]:
             np.asarray(cv2.imread(str(images[row["id"]]), cv2.IMREAD_COLOR_RGB)),
             np.asarray(cv2.imread(str(folder / "masks" / f"{row['id']}.png"), -1)),
         )
-        for row in rows
+        for row in read_rows(folder / "index.csv")
     ]
 
 

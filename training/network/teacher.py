@@ -4,7 +4,6 @@ The teacher is a copy of the network with one more input. It learns, on outlined
 the nucleus under each point, so it finds and parts nuclei that the network alone cannot.
 """
 
-import csv
 from collections.abc import Iterator, Sequence
 from functools import partial
 from pathlib import Path
@@ -27,6 +26,7 @@ from training.network.fields import Labeled, glass_of
 from training.network.fit import fit
 from training.network.model import STANDARD_AREA
 from training.network.unet import MIDDLE, UNIT, ZERO, UNet
+from training.sets import read_rows
 
 COMPLETE = 40  # Taken from the whole plane of points, to say that nearly every nucleus has one.
 # An object under no point needs this mean probability; where dead matter is named, the second.
@@ -79,10 +79,12 @@ def _draw(sources: Sequence[Source], rng: Generator) -> tuple[Array, Array]:
 def model_labeled(teacher: Teacher, folder: Path, *, complete: bool = False) -> Iterator[Labeled]:
     """Outline a set's images. Its points, if any, are `complete` if nearly no nucleus lacks one."""
     images = {path.stem: path for path in (folder / "images").iterdir()}
-    for row in _rows(folder / "index.csv"):
+    for row in read_rows(folder / "index.csv"):
         rgb = np.asarray(cv2.imread(str(images[row["id"]]), cv2.IMREAD_COLOR_RGB))
         marks = (
-            _rows(folder / "points" / f"{row['id']}.csv") if (folder / "points").is_dir() else []
+            read_rows(folder / "points" / f"{row['id']}.csv")
+            if (folder / "points").is_dir()
+            else []
         )
         points = np.array([[m["x"], m["y"]] for m in marks], float).reshape(-1, 2)
         least = LEAST_IN_DEAD_MATTER if row.get("class") in DEAD_MATTER else LEAST_PROBABILITY
@@ -128,8 +130,3 @@ def _one_to_a_point(labels: Array, probability: Array, points: Array, least: flo
         elif len(own) or probability[box][mask].mean() > least:
             result[box][mask] = number
     return result
-
-
-def _rows(path: Path) -> list[dict[str, str]]:
-    with path.open(encoding="utf-8") as file:
-        return list(csv.DictReader(file))

@@ -14,7 +14,9 @@ if TYPE_CHECKING:
 @analysis
 def regions(
     scope: "Scope",
-    model: Annotated[str, Option("--model", metavar="MODEL", help="A trained regions model.")],
+    model: Annotated[
+        str, Option("--model", metavar="MODEL", help="A trained regions model, or the shipped one.")
+    ] = "tumor",
 ) -> "Job":
     """Find tumor, or any regions that a model was trained on."""
     from hemalum.pipeline.regions import RegionsJob

@@ -31,6 +31,7 @@ class ComponentModel:
     densities: Array  # K x 3, each class's typical optical density
     hues: Array  # 2 x 3, the bounds of `guards.is_foreign`
     he_only: bool = False  # the classes are `guards.HE_CLASSES`, held to what H&E can look like
+    learned_from: tuple[str, ...] = ()  # as in `ModelSpec`
 
     def __post_init__(self) -> None:
         count, references = len(self.classes), len(self.histograms)

@@ -18,7 +18,7 @@ class ModelSpec:
     stain
         `H&E` or `H-DAB` if it learned from that alone, else `unclear`.
     learned_from
-        The public sets, or the fingerprints of a user's images.
+        The fingerprints of its training images.
     """
 
     mpp: float

@@ -38,6 +38,7 @@ LEARNERS = {
     ("nuclei", "network"): "hemalum.models.nuclei.network:NetworkModel",
     ("regions", "context"): "hemalum.models.regions.context:ContextModel",
     ("regions", "dictionary"): "hemalum.models.regions.dictionary:RegionDictionary",
+    ("regions", "cells"): "hemalum.models.regions.tumor:TumorRegions",
     ("cell-types", "neighbors"): "hemalum.models.cell_types.neighbors:NeighborModel",
     ("cell-types", "network"): "hemalum.models.cell_types.network:TypeNetwork",
 }

@@ -9,16 +9,20 @@ from dataclasses import dataclass, field
 from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
+
 from hemalum.core.errors import HemalumError, UsageError
 from hemalum.core.planes import UNLABELED
+from hemalum.io.annotations.read import class_key
 from hemalum.io.datasets import Dataset, Sample, read_dataset
 from hemalum.io.models import SHIPPED, kind_of, load_model
 from hemalum.learn.class_truth import NUMBERING, read_legend, with_class_truth
-from hemalum.learn.evaluate_nuclei import score_types, score_detection
+from hemalum.learn.evaluate_nuclei import score_detection, score_types
 from hemalum.learn.evaluate_pixels import score_pixels
-from hemalum.learn.samples import map_samples, require_kind, viewing
 from hemalum.learn.image_score import ImageScore
-from hemalum.pipeline import nuclei, segment
+from hemalum.learn.samples import fingerprint, map_samples, require_kind, viewing
+from hemalum.models.cell_types.model import TUMOR
+from hemalum.pipeline import nuclei, regions, segment
 from hemalum.pipeline.context import SlideContext
 from hemalum.pipeline.job import Picture, Progress, Row, Run
 from hemalum.pipeline.within import counted_types
@@ -26,7 +30,13 @@ from hemalum.pipeline.within import counted_types
 if TYPE_CHECKING:
     import pandas as pd
 
-DEFAULT_MODELS = {"components": segment.DEFAULT_MODEL, "nuclei": nuclei.DEFAULT_MODEL}
+DEFAULT_MODELS = {
+    "components": segment.DEFAULT_MODEL,
+    "nuclei": nuclei.DEFAULT_MODEL,
+    "regions": regions.DEFAULT_MODEL,
+    "cell-types": "cell-types",
+}
+TRAINED_ON = "the model was trained on this image"
 WORST = 6  # images that keep their pictures
 # The measures that rank an image, the first that it has; True where higher is better.
 RANKING = {"f1": True, "dice": True, "point_f1": True, "accuracy": True, "percent_error": False}
@@ -39,6 +49,7 @@ HEADLINE = {
     "point_f1_all_nuclei": "counting all nuclei {:.3f}",
     "accuracy": "accuracy {:.3f}",
     "percent_error": "error in percent positive {:.1f}",
+    "percent_error_all_nuclei": "counting all nuclei {:.1f}",
     "matched_percent_error": "among matched nuclei {:.1f}",
 }
 
@@ -91,8 +102,20 @@ class Evaluation:
 
         return pd.DataFrame(self.rows, columns=["name", *self.measures, "status", "message"])
 
+    @property
+    def tumor_accuracy(self) -> float | None:
+        """For cell types, the balanced accuracy of tumor or not, over all images' nuclei."""
+        counts = np.zeros((2, 2))
+        for names, count in self.confusion.items():
+            counts[*(int(class_key(name) == TUMOR) for name in names)] += count
+        if self.kind != "cell-types" or not counts.sum(axis=1).all():
+            return None
+        return float((counts.diagonal() / counts.sum(axis=1)).mean())
+
     def __str__(self) -> str:
-        shown = (text.format(self.means[n]) for n, text in HEADLINE.items() if n in self.means)
+        shown = [text.format(self.means[n]) for n, text in HEADLINE.items() if n in self.means]
+        if self.tumor_accuracy is not None:
+            shown.append(f"tumor or not, balanced over all nuclei {self.tumor_accuracy:.3f}")
         return ", ".join(shown) or "nothing to measure"
 
 
@@ -116,7 +139,7 @@ def evaluate(
     dataset
         A folder with `images/`, and `masks/`, `points/` or `annotations/`.
     model
-        A model of that kind, or its file. Components and nuclei default to the shipped one.
+        A model of that kind, or its file. By default, the shipped one.
     mpp
         The images' pixel size in µm, in place of that in `index.csv` or the files.
     split
@@ -132,11 +155,9 @@ def evaluate(
     require_kind(kind)
     if classes and kind != "cell-types":
         raise UsageError("--class chooses among cell types, so it is only for that kind")
-    model = DEFAULT_MODELS.get(kind) if model is None else model
-    if model is None:
-        raise UsageError(f"no {kind} model is shipped; train one, and give it with --model")
+    model = DEFAULT_MODELS[kind] if model is None else model
     if split is None and isinstance(model, str) and (SHIPPED / f"{model}.model").is_file():
-        split = "all"  # it learned from none of them
+        split = "all"  # A dataset's split is for the models that are trained on it.
     if isinstance(model, str | os.PathLike):
         model = load_model(model, kind)
     if kind_of(model) != kind:
@@ -176,7 +197,9 @@ def evaluate_dataset(
     def attempt(sample: Sample, run: Run) -> ImageScore | HemalumError:
         try:
             with viewing(sample) as context:
-                return score_image(sample, context, run)
+                score = score_image(sample, context, run)
+                score.trained_on = fingerprint(context.slide) in model.learned_from
+                return score
         except HemalumError as error:
             return error
 
@@ -188,12 +211,18 @@ def evaluate_dataset(
             result.rows.append({"name": sample.name, "status": "failed", "message": str(score)})
             continue
         figures = {name: _plain(value) for name, value in score.figures.items()}
-        result.rows.append({"name": sample.name, **figures, "status": "ok", "message": ""})
+        message = TRAINED_ON if score.trained_on else ""
+        result.rows.append({"name": sample.name, **figures, "status": "ok", "message": message})
         result.confusion.update(score.confusion)
         numbers |= score.mask_numbers
         result.notes += [note for note in dict.fromkeys(score.notes) if note not in result.notes]
         candidates = [*result.worst, (result.rows[-1], score.pictures)]
         result.worst = sorted(candidates, key=lambda pair: rank(pair[0]))[:pictures]
+    if seen := sum(row["message"] == TRAINED_ON for row in result.rows):
+        result.notes.append(
+            f"The model was trained on {seen} of these {len(samples)} images, "
+            "so its figures on new ones will be worse."
+        )
     if only is None and numbers == {0, UNLABELED}:
         raise HemalumError(f"{dataset.folder}: the masks label only the class 0 ({NUMBERING})")
     return result

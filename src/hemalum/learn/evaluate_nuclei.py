@@ -13,22 +13,33 @@ from hemalum.core.planes import UNLABELED
 from hemalum.io.annotations.read import class_key
 from hemalum.io.datasets import Sample
 from hemalum.learn.cell_truth import CellTruth
+from hemalum.learn.class_truth import OTHER
 from hemalum.learn.finder import Finder, centers
-from hemalum.learn.nucleus_truth import TILE, Marks, NucleusTruth
 from hemalum.learn.image_score import ImageScore, point_picture
+from hemalum.learn.nucleus_truth import TILE, Marks, NucleusTruth
 from hemalum.metrics.objects import count_overlaps, score_overlaps
 from hemalum.metrics.pixels import accuracy, class_dice, confusion, ratio
 from hemalum.metrics.points import MATCH_RADIUS, count_errors, match_points
-from hemalum.models.cell_types.model import CellTypeModel
+from hemalum.models.cell_types.model import TUMOR, CellTypeModel
 from hemalum.models.nuclei.model import NucleusModel
 from hemalum.pipeline.context import SlideContext
 from hemalum.pipeline.detection import Detector
 from hemalum.pipeline.job import Picture, Row, Run
 from hemalum.pipeline.score import positive_call
 from hemalum.pipeline.tiles import grid
+from hemalum.scoring.counting import enough_tumor
+
+# What QuPath and the public sets call the shipped model's types.
+SYNONYMS = {
+    **dict.fromkeys(["epithelial", "epithelium"], "tumor"),
+    **dict.fromkeys(["immune cells", "lymphocyte", "lymphocytes"], "immune"),
+    "stroma": "stromal",
+}
 
 
-def score_detection(sample: Sample, context: SlideContext, run: Run, model: NucleusModel) -> ImageScore:
+def score_detection(
+    sample: Sample, context: SlideContext, run: Run, model: NucleusModel
+) -> ImageScore:
     truth = NucleusTruth(sample, context.slide)
     detector = Finder(context.slide, model, Run(run.workers))
     if truth.background and not (truth.plane or truth.points):
@@ -47,7 +58,9 @@ def score_detection(sample: Sample, context: SlideContext, run: Run, model: Nucl
     marked = truth.has_objects or bool(sample.points or truth.points)
     if not marked and sample.percent_positive is None:
         raise HemalumError(f"{sample.labels[0]}: marks no single nuclei")
-    score = score_marks(sample, detector, truth.marks if marked else None, nuclei)
+    tumor = nuclei.type_index == detector.types.classes.index(TUMOR)
+    counted = tumor | ~enough_tumor(tumor.sum(), np.array(len(tumor)))  # as `score` does
+    score = score_marks(sample, detector, truth.marks if marked else None, nuclei, counted)
     score.figures = figures | score.figures
     if marked:
         score.figures |= _error_kinds(truth, nuclei, context.slide.bounds())
@@ -70,7 +83,11 @@ def score_types(
     nuclei = detector.around(truth.extent, run)
     found = np.array(model.classes, object)[nuclei.type_index]
     names, seen = truth.types(nuclei, detector.mpp)
-    known = {class_key(name): name for name in model.classes} | {"": model.unmarked}
+    own = {class_key(name): name for name in model.classes}
+    known = {word: own[name] for word, name in SYNONYMS.items() if name in own}
+    if TUMOR in own and not model.unmarked:
+        known[class_key(OTHER)] = OTHER  # any type but tumor
+    known |= own | {"": model.unmarked}
     marked = set(names) - {"", truth.rest}
     strange = sorted(name for name in set(names) if class_key(name) not in known)
     # A model of one type takes all others for the rest, but some mark must be of its type.
@@ -82,15 +99,16 @@ def score_types(
     true = np.array([known.get(class_key(name), model.unmarked) for name in names], object)
     judged = seen & (true != "") & bool(sample.labels)
 
+    any_other = (true == OTHER) & (OTHER not in model.classes) & (found != own.get(TUMOR))
+    right = (true == found) | any_other
+
     marks = None
     if len(truth.marks.xy) and counted:
-        keys = set(map(class_key, counted))
-        marks = truth.marks.select(
-            np.array([class_key(t) in keys for t in truth.mark_types(*truth.marks)])
-        )
+        types = (known.get(class_key(name)) for name in truth.mark_types(*truth.marks))
+        marks = truth.marks.select(np.array([name in counted for name in types]))
     chosen = seen & np.isin(found, counted or model.classes)
     score = score_marks(sample, detector, marks, nuclei.select(chosen))
-    score.figures["accuracy"] = ratio((true == found)[judged].sum(), judged.sum())
+    score.figures["accuracy"] = ratio(right[judged].sum(), judged.sum())
     baseline = score_marks(sample, detector, marks, nuclei.select(seen)).figures
     for name in ("point_f1", "percent_error"):
         score.figures[f"{name}_all_nuclei"] = baseline.get(name)
@@ -101,7 +119,11 @@ def score_types(
 
 
 def score_marks(
-    sample: Sample, detector: Detector, marks: Marks | None, nuclei: CellTable
+    sample: Sample,
+    detector: Detector,
+    marks: Marks | None,
+    nuclei: CellTable,
+    counted: Mask | None = None,
 ) -> ImageScore:
     score = ImageScore({})
     figures, true_percent = score.figures, sample.percent_positive
@@ -126,8 +148,11 @@ def score_marks(
     if true_percent is None:
         return score
     positive = positive_call(detector)(nuclei)
-    figures["true_percent"], figures["percent_positive"] = true_percent, _percent(positive)
-    figures["percent_error"] = abs(_percent(positive) - true_percent)
+    percent = _percent(positive if counted is None else positive[counted])
+    figures["true_percent"], figures["percent_positive"] = true_percent, percent
+    figures["percent_error"] = abs(percent - true_percent)
+    if counted is not None:
+        figures["percent_error_all_nuclei"] = abs(_percent(positive) - true_percent)
     if marks is not None and marks.called.any():
         both = marks.called[true]
         said, got = marks.positive[true][both], positive[found][both]

@@ -27,6 +27,7 @@ class ImageScore:
     confusion: Counter[tuple[str, str]] = field(default_factory=Counter)  # by true and found class
     notes: list[str] = field(default_factory=list)
     mask_numbers: set[int] = field(default_factory=set)  # of a mask of classes
+    trained_on: bool = False
 
 
 def point_picture(slide: Slide, truth: Array, nuclei: CellTable, pairs: Sequence[Array]) -> Picture:

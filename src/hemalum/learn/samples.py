@@ -1,5 +1,7 @@
 """Going through a dataset's images, for training and for evaluation."""
 
+import hashlib
+import itertools
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
@@ -7,11 +9,12 @@ from typing import TypeVar
 
 import numpy as np
 
+from hemalum.core.arrays import Box
 from hemalum.core.errors import HemalumError, UsageError
 from hemalum.io.datasets import Sample
 from hemalum.pipeline.context import SlideContext
 from hemalum.pipeline.job import Run
-from hemalum.slides.reader import open_slide
+from hemalum.slides.reader import Slide, open_slide
 
 T = TypeVar("T")
 
@@ -43,6 +46,15 @@ def viewing(
         if any(str(path) in str(error) for path in (sample.image, *sample.labels)):
             raise
         raise type(error)(f"{sample.image}: {error}") from error
+
+
+def fingerprint(slide: Slide) -> str:
+    """A mark of an image's pixels, which a new name or a lossless copy keeps. It shows nothing."""
+    digest = hashlib.blake2b(repr((slide.width, slide.height)).encode(), digest_size=6)
+    for x, y in itertools.product((1, 3, 5), repeat=2):
+        box = Box(slide.width * x // 6, slide.height * y // 6, 64, 64).clipped(slide.bounds())
+        digest.update(slide.read(box).tobytes())
+    return digest.hexdigest()
 
 
 def map_samples(

@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, Protocol
 
@@ -15,6 +15,7 @@ from hemalum.learn.corrected_types import corrected_dataset
 from hemalum.learn.evaluate import Evaluation, evaluate_dataset, with_truth
 from hemalum.learn.samples import (
     TooLittle,
+    fingerprint,
     map_samples,
     require_kind,
     spread,
@@ -116,10 +117,14 @@ def train(
 
     def collect(sample: Sample, run: Run) -> Any:
         with viewing(sample, contexts) as context:
-            return trainer.collect(sample, context, run)
+            labels = trainer.collect(sample, context, run)
+            return labels, fingerprint(context.slide), context.staining
 
-    labeled = list(map_samples(collect, chosen.samples, run.stage(0, 0.6 if hold_out else 0.9)))
-    model = trainer.fit(labeled, labeled)
+    found = map_samples(collect, chosen.samples, run.stage(0, 0.6 if hold_out else 0.9))
+    labeled, marks, stains = map(list, zip(*found, strict=True))
+    model = replace(trainer.fit(labeled, labeled), learned_from=tuple(sorted(set(marks))))
+    if kind != "components" and len(shown := set(stains) - {"unclear"}) == 1:
+        model = replace(model, staining=shown.pop())
     held_out = _held_out(kind, trainer, chosen, labeled, run.stage(0.75, 1)) if hold_out else None
     run.stage(1, 1)
     return Training(model, chosen, held_out, tuple(dict.fromkeys((*chosen.notes, *trainer.notes))))

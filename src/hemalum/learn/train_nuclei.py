@@ -61,7 +61,9 @@ class NucleusTrainer:
         count = max(1, TILES // len(self._dataset.samples))
         return LabeledTiles(names, list(run.map(draw, spread(boxes, count))))
 
-    def fit(self, labeled: Sequence[LabeledTiles], every: Sequence[LabeledTiles]) -> DictionaryModel:
+    def fit(
+        self, labeled: Sequence[LabeledTiles], every: Sequence[LabeledTiles]
+    ) -> DictionaryModel:
         spellings = {class_key(name): name for each in every for name in each.names if name}
         keys = sorted(spellings) if len(spellings) > 1 else []
         examples = []

@@ -38,7 +38,6 @@ class LabeledPixels(NamedTuple):
     numbers: set[int]
     pairs: list[tuple[Array, Array]]
     any_stain: bool = True
-    staining: str = "unclear"
 
 
 class RegionTrainer:
@@ -88,7 +87,7 @@ class RegionTrainer:
             return pair
 
         pairs = [pair for pair in run.map(draw, boxes) if pair]
-        return LabeledPixels(sample, _numbers(pairs), pairs, any_stain, context.staining)
+        return LabeledPixels(sample, _numbers(pairs), pairs, any_stain)
 
     def _draw(
         self,
@@ -120,15 +119,13 @@ class RegionTrainer:
             *self._scale,
             any(each.any_stain for each in every),
         )
-        stainings = {each.staining for each in every} - {"unclear"}
-        staining = stainings.pop() if len(stainings) == 1 else "unclear"
         if self._learner == "dictionary":
             learned = dictionary.fit_dictionary(inputs, labels, len(names))
-            return dictionary.RegionDictionary(*common, *learned, staining=staining)
+            return dictionary.RegionDictionary(*common, *learned)
         groups = len({each.sample.group for each in labeled if each.numbers})
         rows = np.concatenate(inputs), np.concatenate(labels)
         weights = fit_context(*rows, len(names), groups=groups)
-        return ContextModel(*common, *weights, staining=staining)
+        return ContextModel(*common, *weights)
 
 
 class ComponentTrainer:
@@ -147,7 +144,9 @@ class ComponentTrainer:
         self._glass[sample.name] = context.tissue.glass
         return LabeledPixels(sample, _numbers(pairs), [_stacked(pairs)] if pairs else [])
 
-    def fit(self, labeled: Sequence[LabeledPixels], every: Sequence[LabeledPixels]) -> ComponentModel:
+    def fit(
+        self, labeled: Sequence[LabeledPixels], every: Sequence[LabeledPixels]
+    ) -> ComponentModel:
         names = _classes(self._dataset, self._legend, labeled, every)
         index = _indices(names, 1)
         examples = (
@@ -205,7 +204,10 @@ def _indices(names: dict[int, str], first: int) -> Array:
 
 
 def _classes(
-    dataset: Dataset, legend: Legend, labeled: Sequence[LabeledPixels], every: Sequence[LabeledPixels]
+    dataset: Dataset,
+    legend: Legend,
+    labeled: Sequence[LabeledPixels],
+    every: Sequence[LabeledPixels],
 ) -> dict[int, str]:
     """The dataset's classes, of which `labeled` must show each."""
     numbers = sorted(set(legend.names).union(*(each.numbers for each in every)))

@@ -14,7 +14,9 @@ MAX_SIZE_RATIO = 1.7  # past the estimate's own error, and short of a mistaken o
 def detection_checks(cells: SlideCells) -> list[str]:
     """Focus, the pixel size, and whether there were nuclei to find."""
     detector = cells.detector
-    context, checks = detector.context, []
+    context = detector.context
+    checks = detector.model.spec.stain_checks("nuclei", context.staining)
+    checks += detector.types.spec.stain_checks("cell types", context.staining)
     widths = quality.blur_widths(context.patches, detector.mpp * context.downsample)
     blurred = np.mean(widths > MAX_BLUR_MICRONS) if len(widths) else 0
     if blurred > 0.3:

@@ -8,7 +8,7 @@ from hemalum.core.geometry import trace
 from hemalum.io.annotations import Annotation
 from hemalum.io.annotations.shapes import UNCLASSIFIED
 from hemalum.pipeline.context import SlideContext
-from hemalum.pipeline.selection import Outlines, PixelClasses
+from hemalum.pipeline.selection import Outlines
 from hemalum.scoring.zones import GRID_ERROR, holes
 
 # By its name, or as an outline or a mask that has none.
@@ -17,20 +17,18 @@ _TUMOR = re.compile(rf"tumou?r.*|{UNCLASSIFIED}|class_\d+", re.IGNORECASE)
 
 def drawn_tumor(context: SlideContext) -> shapely.Geometry | None:
     """The selection in full-resolution pixels, if it is the tumor."""
-    selection = context.selection
-    if selection is None or not all(map(_TUMOR.fullmatch, selection.classes)):
+    places = context.selection.places if context.selection else ()
+    if not any(all(map(_TUMOR.fullmatch, each.classes)) for each in places):
         return None
-    if isinstance(selection, Outlines):
-        return selection.area
-    if isinstance(selection, PixelClasses):
-        return shapely.union_all(trace(context.analyzed, context.tissue.downsample))
-    return None
+    if len(places) == 1 and isinstance(places[0], Outlines):
+        return places[0].area
+    return shapely.union_all(trace(context.analyzed, context.tissue.downsample))
 
 
 def left_out(context: SlideContext) -> shapely.Geometry:
     """What the annotations say to ignore. It is neither tumor nor margin."""
-    selection = context.selection
-    return selection.left_out if isinstance(selection, Outlines) else shapely.Polygon()
+    places = context.selection.places if context.selection else ()
+    return shapely.union_all([each.left_out for each in places if isinstance(each, Outlines)])
 
 
 def surroundings(context: SlideContext, margin: float, mpp: float) -> Outlines | None:

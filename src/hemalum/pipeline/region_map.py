@@ -4,13 +4,17 @@ from collections.abc import Callable
 
 import numpy as np
 
-from hemalum.core.arrays import Array, Box
+from hemalum.core.arrays import RGB, Array, Box
 from hemalum.core.errors import HemalumError
 from hemalum.core.planes import UNLABELED, LabelPlane
+from hemalum.io.models import load_model
 from hemalum.models.regions.model import RegionModel
 from hemalum.models.regions.standard import color_standard, standardize
+from hemalum.models.regions.tumor import TumorRegions
 from hemalum.pipeline.context import SlideContext
+from hemalum.pipeline.detect import detect
 from hemalum.pipeline.job import Run
+from hemalum.pipeline.pixel_size import working_downsample
 from hemalum.pipeline.tiles import grid, sample_patches
 
 TILE = 1280  # working pixels
@@ -35,9 +39,35 @@ def standardized(
     context: SlideContext, box: Box, downsample: float, margin: int
 ) -> tuple[Array, Box]:
     """A box with its margin in standard color, and where that image lies."""
-    around = box.grown(margin).clipped(context.slide.bounds(downsample))
-    rgb = context.tissue.without_padding(context.slide.read(around, downsample), around, downsample)
+    rgb, around = _read(context, box, downsample, margin)
     return standardize(rgb, standard(context, downsample)), around
+
+
+def _read(context: SlideContext, box: Box, downsample: float, margin: int) -> tuple[RGB, Box]:
+    around = box.grown(margin).clipped(context.slide.bounds(downsample))
+    rgb = context.slide.read(around, downsample)
+    return context.tissue.without_padding(rgb, around, downsample), around
+
+
+def _input_of(context: SlideContext, model: RegionModel) -> tuple[float, Callable[[RGB], Array]]:
+    """How much to shrink a slide for a model, and what makes of its pixels what the model reads."""
+    if not isinstance(model, TumorRegions):
+        downsample = model.downsample(context.mpp)
+        if downsample < 1 / MAX_ENLARGEMENT:
+            raise HemalumError(
+                f"pixels of {context.mpp:g} µm are too coarse for a model of {model.mpp:g} µm"
+            )
+        colors = standard(context, downsample)
+        return downsample, lambda rgb: standardize(rgb, colors)
+    finder, types = load_model("network"), load_model("cell-types")
+    downsample, tissue = working_downsample(context.mpp or finder.mpp, finder), context.tissue
+    if TumorRegions not in context.cache:
+        patches = sample_patches(context.slide, tissue, downsample=downsample)
+        context.cache[TumorRegions] = finder.adapt(patches, tissue.glass), context.staining
+    mapper, staining = context.cache[TumorRegions]
+    return downsample, lambda rgb: types.tumor_odds(
+        detect(rgb, mapper(rgb), finder, tissue.glass), staining
+    )
 
 
 def map_regions(
@@ -50,16 +80,12 @@ def map_regions(
 
     `wanted` takes a box and its downsample, and says whether to look at it.
     """
-    context, downsample = seen_by(model, context), model.downsample(context.mpp)
-    if downsample < 1 / MAX_ENLARGEMENT:
-        raise HemalumError(
-            f"pixels of {context.mpp:g} µm are too coarse for a model of {model.mpp:g} µm"
-        )
+    context = seen_by(model, context)
+    downsample, _ = _input_of(context, model)
     wanted = wanted or context.tissue.touches
     boxes = [box for box in grid(context.slide.bounds(downsample), TILE) if wanted(box, downsample)]
     whole = _coarse(context.slide.bounds(downsample), model.step)
     labels = np.full((whole.height, whole.width), UNLABELED, np.uint8)
-    standard(context, downsample)
     tiles = run.map(lambda box: classify_box(context, model, box), boxes)
     for box, tile in zip(boxes, tiles, strict=True):
         labels[_coarse(box, model.step).slices] = tile
@@ -71,9 +97,10 @@ def classify_box(context: SlideContext, model: RegionModel, box: Box) -> Array:
 
     The box lies inside the image, with its corner on multiples of `ALIGN`.
     """
-    context, downsample = seen_by(model, context), model.downsample(context.mpp)
-    image, around = standardized(context, box, downsample, model.margin)
-    classes = model.classify(image)[_coarse(box.relative_to(around), model.step).slices]
+    context = seen_by(model, context)
+    downsample, prepare = _input_of(context, model)
+    rgb, around = _read(context, box, downsample, model.margin)
+    classes = model.classify(prepare(rgb))[_coarse(box.relative_to(around), model.step).slices]
     labels = np.array(model.numbers, np.uint8)[classes]
     labels[~context.tissue.mask_in(_coarse(box, model.step), downsample * model.step)] = UNLABELED
     return labels

@@ -26,6 +26,7 @@ from hemalum.pipeline.tiles import grid
 from hemalum.pipeline.within import EVERYTHING, Scope
 from hemalum.slides.reader import Slide
 
+DEFAULT_MODEL = "tumor"
 OTHER = "Other"  # the name of class 0, unless the training masks give it one
 
 
@@ -84,7 +85,7 @@ class Regions(AreaResult):
 
 def find_regions(
     source: Source,
-    model: str | os.PathLike[str] | RegionModel,
+    model: str | os.PathLike[str] | RegionModel = DEFAULT_MODEL,
     *,
     mpp: float | None = None,
     within: Any = None,
@@ -92,14 +93,14 @@ def find_regions(
     workers: int | None = None,
     progress: Progress | None = None,
 ) -> Regions:
-    """Divide the tissue into the regions that a model was trained on.
+    """Outline the tumor, or the regions that a model was trained on.
 
     Parameters
     ----------
     source
         An image or slide file, an open slide, or an RGB array.
     model
-        A `regions` model from `train`, or its file.
+        A `regions` model from `train`, or its file. The shipped one gives 1 for `Tumor`.
     mpp
         The pixel size in µm. Without it, the file's is used, or else the training images'.
     within, classes

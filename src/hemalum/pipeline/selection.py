@@ -3,6 +3,7 @@
 import math
 import threading
 from collections.abc import Iterator, Mapping, Sequence
+from itertools import accumulate
 from typing import Literal, NamedTuple, TypeAlias
 
 import numpy as np
@@ -10,6 +11,7 @@ import shapely
 
 from hemalum.core.arrays import Array, Box, Mask
 from hemalum.core.cells import CellTable
+from hemalum.core.errors import UsageError
 from hemalum.core.geometry import bounding_box, footprint, rasterize, trace
 from hemalum.core.planes import LabelPlane
 from hemalum.io.annotations import Annotation
@@ -42,6 +44,11 @@ class Selection:
         self.classes = tuple(classes)
         self.parts = tuple(Part(name, "class", name) for name in classes)
         self.checks: list[str] = []
+
+    @property
+    def places(self) -> tuple["Selection", ...]:
+        """The single selections in this one that leave pixels out."""
+        return () if self.type_model else (self,)
 
     def touches(self, box: Box, downsample: float = 1.0) -> bool:
         """False if a box of the image shrunk by `downsample` surely holds nothing selected."""
@@ -199,6 +206,54 @@ class CellTypes(Selection):
 
     def inside(self, nuclei: CellTable) -> Mask:
         return np.ones(len(nuclei), bool)
+
+
+class Overlap(Selection):
+    """What all of several selections hold. Each keeps its parts, narrowed by the others."""
+
+    def __init__(self, selections: Sequence[Selection]) -> None:
+        description = " and ".join(each.description for each in selections)
+        classes = dict.fromkeys(name for each in selections for name in each.classes)
+        super().__init__(description, list(classes))
+        self.parts = tuple(part for each in selections for part in each.parts)
+        self.checks = [check for each in selections for check in each.checks]
+        firsts = accumulate((len(each.parts) for each in selections), initial=0)
+        self._first_part = dict(zip(selections, firsts, strict=False))
+        typed = [each for each in selections if each.type_model]
+        if len(typed) > 1:
+            raise UsageError("--within takes only one cell-types model, since a cell has one type")
+        for each in typed:
+            self.type_model, self.counted_types = each.type_model, each.counted_types
+
+    @property
+    def places(self) -> tuple[Selection, ...]:
+        return tuple(place for each in self._first_part for place in each.places)
+
+    def touches(self, box: Box, downsample: float = 1.0) -> bool:
+        return all(each.touches(box, downsample) for each in self.places)
+
+    def mask_in(self, box: Box, downsample: float = 1.0) -> Mask:
+        return np.logical_and.reduce([each.mask_in(box, downsample) for each in self.places])
+
+    def part_masks(self, box: Box, downsample: float = 1.0) -> Iterator[PartMask]:
+        shared = self.mask_in(box, downsample)
+        for each, first in self._first_part.items():
+            for part, window, inside in each.part_masks(box, downsample):
+                yield first + part, window, inside & shared[window]
+
+    def members(self, nuclei: CellTable) -> dict[int, Array]:
+        shared = self.inside(nuclei)
+        return {
+            first + part: rows[shared[rows]]
+            for each, first in self._first_part.items()
+            for part, rows in each.members(nuclei).items()
+        }
+
+    def inside(self, nuclei: CellTable) -> Mask:
+        return np.logical_and.reduce([each.inside(nuclei) for each in self.places])
+
+    def outlines(self, downsample: float = 1.0) -> list[Array]:
+        return [ring for each in self.places for ring in each.outlines(downsample)]
 
 
 def _rows_of(labels: Array, numbers: Sequence[int]) -> dict[int, Array]:

@@ -5,8 +5,9 @@ import zipfile
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import Any, Self, TypeAlias
 
 import numpy as np
 import shapely
@@ -27,7 +28,7 @@ from hemalum.pipeline.context import SlideContext, Source
 from hemalum.pipeline.job import Run
 from hemalum.pipeline.pieces import TissueArray
 from hemalum.pipeline.region_map import map_regions, region_checks
-from hemalum.pipeline.selection import CellTypes, Outlines, PixelClasses, Selection
+from hemalum.pipeline.selection import CellTypes, Outlines, Overlap, PixelClasses, Selection
 from hemalum.slides.reader import Slide, open_slide
 
 DEFAULT_CLASS = "tumor"
@@ -44,32 +45,31 @@ class Scope:
     Attributes
     ----------
     within
-        A file of annotations, a mask or a regions or cell-types model; a folder of annotations or
-        masks named like the slides; or a Shapely area, a mask array or a loaded model.
+        Any number of these, which all apply: a file of annotations, a mask or a regions or
+        cell-types model; a folder of annotations or masks named like the slides; or a Shapely area,
+        a mask array or a loaded model.
     classes
-        The classes that count. The default is the only one, or else Tumor.
+        The classes that count. For a source with none of them, it is the only one, or else Tumor.
     """
 
-    within: Within | None = None
+    within: tuple[Within, ...] = ()
     classes: tuple[str, ...] = ()
     tma: TissueArray | None = None
 
     def given(self, within: Any, classes: Sequence[str] | None = None) -> "Scope":
         """This scope with what a user passed, which is checked and typed here and only here."""
-        if isinstance(within, tuple):
-            if len(within) > 1:
-                raise UsageError("--within can be given only once")
-            within = within[0] if within else None
+        specs = within if isinstance(within, tuple | list) else () if within is None else [within]
         classes = self.classes if classes is None else classes
         classes = (classes,) if isinstance(classes, str) else tuple(classes)
-        if classes and within is None:
+        if classes and not specs:
             raise UsageError("--class chooses among the classes of --within, which was not given")
-        return Scope(None if within is None else _typed(within), classes, self.tma)
+        return Scope(tuple(map(_typed, specs)), classes, self.tma)
 
     def open(self, source: Source, mpp: float | None) -> Slide:
         """A slide, with the pixel size that a dataset's index gives it unless `mpp` does."""
-        if mpp is None and isinstance(self.within, Path) and isinstance(source, str | os.PathLike):
-            mpp = DatasetIndex(self.within).mpp_of(Path(source))
+        for spec in self.within:
+            if mpp is None and isinstance(spec, Path) and isinstance(source, str | os.PathLike):
+                mpp = DatasetIndex(spec).mpp_of(Path(source))
         return open_slide(source, mpp=mpp)
 
     def survey(self, slide: Slide, run: Run, **options: Any) -> SlideContext:
@@ -78,19 +78,14 @@ class Scope:
         return context.within(self.select(context))
 
     def select(self, context: SlideContext) -> Selection | None:
-        slide, classes = context.slide, self.classes
-        match self.within:
-            case None:
-                return None
-            case Path() as path:
-                return _from_file(path, context, classes)
-            case RegionModel() | CellTypeModel() as model:
-                return _modeled(model, context, _Choice("the given model", classes))
-            case np.ndarray() as mask:
-                plane = masks.mask_from_array(mask, (slide.width, slide.height))
-                return _masked(plane, {}, _Choice("the given mask", classes))
-            case area:
-                return _outlines([Annotation(area)], slide, _Choice("the given outline", classes))
+        choices = [_Choice(self.classes, shared=len(self.within) > 1) for _ in self.within]
+        found = list(map(partial(_selection, context), self.within, choices))
+        if len(found) < 2:
+            return found[0] if found else None
+        for name in self.classes:
+            if all(name in choice.missing for choice in choices):
+                raise HemalumError(f"nothing given to --within has the class {name!r}")
+        return Overlap(found)
 
 
 EVERYTHING = Scope()
@@ -108,11 +103,25 @@ def _typed(spec: Any) -> Within:
     raise UsageError("within takes a file, a folder, a mask, an outline or a regions model")
 
 
-def _from_file(spec: Path, context: SlideContext, classes: Sequence[str]) -> Selection:
+def _selection(context: SlideContext, spec: Within, choice: "_Choice") -> Selection:
+    slide = context.slide
+    match spec:
+        case Path():
+            return _from_file(spec, context, choice)
+        case RegionModel() | CellTypeModel():
+            return _modeled(spec, context, choice.of("the given model"))
+        case np.ndarray():
+            plane = masks.mask_from_array(spec, (slide.width, slide.height))
+            return _masked(plane, {}, choice.of("the given mask"))
+        case area:
+            return _outlines([Annotation(area)], slide, choice.of("the given outline"))
+
+
+def _from_file(spec: Path, context: SlideContext, choice: "_Choice") -> Selection:
     slide = context.slide
     path = _file_for(spec, slide)
     # One slide of a cohort may lack one of the classes; a file named outright may not.
-    choice = _Choice(str(path), classes, lenient=path != spec)
+    choice.of(str(path), lenient=path != spec)
     if _is_model(path):
         return _modeled(load_model(path, "regions", "cell-types"), context, choice)
     if path.suffix.lower() in masks.SUFFIXES:
@@ -122,37 +131,43 @@ def _from_file(spec: Path, context: SlideContext, classes: Sequence[str]) -> Sel
     return _outlines(annotations.annotations_on(slide, path), slide, choice)
 
 
-def counted_types(
-    model: CellTypeModel, classes: Sequence[str], source: str = "the model"
-) -> list[str]:
+def counted_types(model: CellTypeModel, classes: Sequence[str]) -> list[str]:
     """The types that count: `classes`, or else the only one that was marked, or else Tumor."""
-    marked = [name for name in model.classes if name != model.unmarked]
-    return _Choice(source, classes).among(model.classes, marked[0] if len(marked) == 1 else None)
+    return _Choice(classes).of("the model").types(model)
 
 
 class _Choice:
-    """The rule of `--class`, for one source of classes."""
+    """The rule of `--class`, for one source of classes. `shared` names may be another source's."""
 
-    def __init__(self, source: str, wanted: Sequence[str], *, lenient: bool = False) -> None:
-        self.source, self.wanted, self._lenient = source, wanted, lenient
+    def __init__(self, wanted: Sequence[str], *, shared: bool = False) -> None:
+        self.wanted, self._shared = wanted, shared
+        self.missing: list[str] = []
         self.checks: list[str] = []
         self.groups: dict[str, tuple[str, ...]] = {}  # the wider classes that each is part of
 
+    def of(self, source: str, *, lenient: bool = False) -> Self:
+        self.source, self._lenient = source, lenient
+        return self
+
     def among(self, names: Sequence[str], default: str | None) -> list[str]:
         """The names that count. `Tumor` also takes derived classes, such as `Tumor: Positive`."""
-        found = {want: [n for n in names if self._is_a(n, want)] for want in self.wanted}
-        if not found:
-            if tumor := [name for name in names if self._is_a(name, DEFAULT_CLASS)]:
-                return tumor
-            if default is not None:
-                return [default]
-        missing = [want for want, matches in found.items() if not matches]
-        if len(missing) == len(found) or (missing and not self._lenient):
+        found = {want: [n for n in names if self.is_a(n, want)] for want in self.wanted}
+        self.missing = [want for want, matches in found.items() if not matches]
+        missing = [] if self._shared else self.missing
+        chosen = [name for name in names if any(name in matches for matches in found.values())]
+        if not chosen and not missing:
+            tumor = [name for name in names if self.is_a(name, DEFAULT_CLASS)]
+            chosen = tumor or ([] if default is None else [default])
+        if not chosen or (missing and not self._lenient):
             listed = ", ".join(names[:_LISTED]) + (", ..." if len(names) > _LISTED else "")
             cause = f"has no class {missing[0]!r}" if missing else "has no class Tumor"
             raise HemalumError(f"{self.source} {cause}; choose with --class among: {listed}")
         self.checks += [f"{self.name} has no class {want}." for want in missing]
-        return [name for name in names if any(name in matches for matches in found.values())]
+        return chosen
+
+    def types(self, model: CellTypeModel) -> list[str]:
+        marked = [name for name in model.classes if name != model.unmarked]
+        return self.among(model.classes, marked[0] if len(marked) == 1 else None)
 
     def numbered(self, names: dict[int, str], default: int | None) -> dict[int, str]:
         """As `among`, where a class may also be given by its number."""
@@ -167,7 +182,7 @@ class _Choice:
     def name(self) -> str:
         return Path(self.source).name
 
-    def _is_a(self, name: str, wanted: str) -> bool:
+    def is_a(self, name: str, wanted: str) -> bool:
         base = name if name.endswith("*") else name.split(":")[0]
         return class_key(wanted) in map(class_key, (name, base, *self.groups.get(name, ())))
 
@@ -183,10 +198,9 @@ def _outlines(drawn: list[Annotation], slide: Slide, choice: _Choice) -> Selecti
     names = list(dict.fromkeys(a.class_name for a in areas))
     choice.groups = {a.class_name: a.groups for a in areas}
     plain = [name for name in names if not name.endswith("*")]
-    if choice.wanted or not plain:
-        chosen = choice.among(names, None)
-    else:
-        chosen = choice.among(plain, plain[0] if len(plain) == 1 else None)
+    named = any(choice.is_a(name, want) for name in names for want in choice.wanted)
+    offered = names if named or not plain else plain
+    chosen = choice.among(offered, plain[0] if len(plain) == 1 else None)
     cuts = [a for a in areas if a.ignored and a.class_name not in chosen]
     tree = shapely.STRtree([cut.geometry for cut in cuts])
     kept, numbers = [], Counter[str]()
@@ -239,7 +253,7 @@ def _modeled(
     model: RegionModel | CellTypeModel, context: SlideContext, choice: _Choice
 ) -> Selection:
     if isinstance(model, CellTypeModel):
-        types = counted_types(model, choice.wanted, choice.source)
+        types = choice.types(model)
         description = f"classed as {' or '.join(types)} by {choice.name}"
         return CellTypes(description, model, types)
     marked_numbers = [number for number in model.numbers if number]

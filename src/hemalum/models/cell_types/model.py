@@ -67,6 +67,10 @@ class CellTypeModel:
         """For each row of `features`, the probability of each class."""
         return self._head.probabilities(features)
 
+    def prior(self, staining: str) -> Array:
+        """A factor on each class's probability."""
+        return np.ones(len(self.classes))
+
     @property
     def _head(self) -> Perceptron:
         return Perceptron(self.hidden, self.output)
@@ -74,7 +78,8 @@ class CellTypeModel:
     def _measure(self, staining: str, keep_features: bool, tile: Tile) -> dict[str, Array]:
         none = np.zeros((0, self.feature_count), np.float32)
         features = self.features(tile, staining) if len(tile.cells) else none
-        shares = self.probabilities(features)
+        shares = self.probabilities(features) * self.prior(staining)
+        shares /= shares.sum(axis=1, keepdims=True)
         names = [name.casefold() for name in self.classes]
         tumor = shares[:, names.index(TUMOR)] if TUMOR in names else np.full(len(shares), np.nan)
         columns = {

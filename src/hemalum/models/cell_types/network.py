@@ -1,6 +1,6 @@
 """The shipped model of cell types: a small 8-bit network, read at each nucleus."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from typing import ClassVar
 
@@ -31,10 +31,13 @@ class TypeNetwork(CellTypeModel):
         1 x H/4 x W/4 x `CHANNELS`.
     region
         The weights, and last the bias, that turn the map into the log odds of lying in a tumor.
+    lean
+        The log odds that are added to the first class: on H&E, and on other stains.
     """
 
     graph: Array
     region: Array
+    lean: tuple[float, float] = 0.0, 0.0
 
     feature_count: ClassVar[int] = CHANNELS + 2
     reads: ClassVar[str] = "nuclear outlines and the tissue between"
@@ -43,6 +46,8 @@ class TypeNetwork(CellTypeModel):
         super().__post_init__()
         if self.graph.dtype != np.uint8 or self.region.shape != (CHANNELS + 1,):
             raise ValueError("the network is not bytes, or does not fit its head of regions")
+        if len(self.lean) != 2 or not max(map(abs, self.lean)) < 10:
+            raise ValueError("the lean is out of range")
         self._run(np.zeros((planes.STRIDE, planes.STRIDE, 4), np.uint8))
 
     def features(self, tile: Tile, staining: str) -> Array:
@@ -50,6 +55,9 @@ class TypeNetwork(CellTypeModel):
         found = self._run(planes.of_tile(tile, staining))
         read = _interpolated(found, cells.x * scale, cells.y * scale)
         return np.hstack([read, planes.shapes(cells, tile.mpp)])
+
+    def prior(self, staining: str) -> Array:
+        return np.exp(self.lean[staining != "H&E"] * (np.arange(len(self.classes)) == 0))
 
     def tumor_odds(self, tile: Tile, staining: str) -> Array:
         """The log odds of tumor for each square of `STEP` µm. The far edges may overhang."""
@@ -69,7 +77,7 @@ class TypeNetwork(CellTypeModel):
         )
         if unmarked and clicked:
             output[-1, classes.index(unmarked)] -= _OVERLOOKED
-        return replace(self, classes=classes, unmarked=unmarked, hidden=hidden, output=output)
+        return TypeNetwork(classes, unmarked, hidden, output, self.graph, self.region)
 
     @cached_property
     def _graph_bytes(self) -> bytes:

@@ -82,6 +82,8 @@ class DictionaryModel:
     standard_area: float
     classes: tuple[str, ...] = ()
     edge: float = 0.44
+    staining: str = "unclear"
+    learned_from: tuple[str, ...] = ()
 
     def __post_init__(self) -> None:
         if not (0.1 <= self.mpp <= 2 and AREAS[0] <= self.standard_area <= AREAS[1]):
@@ -102,7 +104,8 @@ class DictionaryModel:
     @property
     def spec(self) -> ModelSpec:
         outputs = ("probability", "weight", *(["classes"] if self.classes else []))
-        return ModelSpec(self.mpp, "standardized contrast", outputs, self.classes)
+        learned = self.classes, self.staining, self.learned_from
+        return ModelSpec(self.mpp, "standardized contrast", outputs, *learned)
 
     def adapt(self, patches: Sequence[Patch], glass: Color) -> Mapper:
         """The map for a slide, with its color standardized on `patches`."""

@@ -10,7 +10,7 @@ from hemalum.core.spec import ModelSpec
 
 @dataclass(frozen=True)
 class RegionModel:
-    """A learned map from standardized color to classes of regions.
+    """A learned map from an image to classes of regions.
 
     Attributes
     ----------
@@ -25,8 +25,8 @@ class RegionModel:
         and treats every input as having `training_mpp`.
     any_stain
         True if labels lay on colors that on H&E or IHC would be ink, as a trichrome's green does.
-    staining
-        `H&E` or `H-DAB` if the training images were all that, else `unclear`.
+    staining, learned_from
+        As in `ModelSpec`.
     """
 
     classes: tuple[str, ...]
@@ -36,7 +36,9 @@ class RegionModel:
     calibrated: bool
     any_stain: bool
     staining: str = field(default="unclear", kw_only=True)
+    learned_from: tuple[str, ...] = field(default=(), kw_only=True)
 
+    reads: ClassVar[str] = "standardized color"
     margin: ClassVar[int]  # working pixels of context that a label can depend on
     step: ClassVar[int]  # working pixels a side that share one label
 
@@ -46,19 +48,20 @@ class RegionModel:
             raise ValueError("each class needs a number of its own")
         if not all(isinstance(n, int) and 0 <= n < UNLABELED for n in self.numbers):
             raise ValueError(f"class numbers go from 0 to {UNLABELED - 1}")
-        if not 0.01 <= self.training_mpp <= self.mpp <= 1000 or self.mpp < 1:
+        if not 0.01 <= self.training_mpp <= self.mpp <= 1000 or self.mpp * self.step < 1:
             raise ValueError("the pixel size is out of range")
 
     @property
     def spec(self) -> ModelSpec:
-        return ModelSpec(self.mpp, "standardized color", ("regions",), self.classes, self.staining)
+        learned = self.classes, self.staining, self.learned_from
+        return ModelSpec(self.mpp, self.reads, ("regions",), *learned)
 
     def downsample(self, mpp: float | None) -> float:
         """How much to shrink an input with the pixel size `mpp`."""
         return self.mpp / (mpp if mpp and self.calibrated else self.training_mpp)
 
     def classify(self, image: Array) -> Array:
-        """The index into `classes`, as uint8, for each `step` pixels of a standardized image."""
+        """The index into `classes`, as uint8, for each `step` pixels of what it `reads`."""
         raise NotImplementedError
 
 
