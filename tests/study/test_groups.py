@@ -70,6 +70,9 @@ def test_fields_and_cores_pool_as_their_cells_do(tmp_path):
     assert rows(out / "groups.csv")[0]["members"] == "3"
     changed = methods.replace("of 0.4 and 3+ from 0.6", "of 0.3 and 3+ from 0.7")
     assert (out / "methods.md").read_text() == f"Mine.\n{changed}More.\n" != methods
+    (tmp_path / "one.csv").write_text("path,Patient,arm,block\na.png,007,x,1\n")
+    commands.hemalum("score", tmp_path / "one.csv", *command[2:], "--cells", "all")
+    assert "and cells." in commands.summary(out)["a"]["message"]
     refused = commands.hemalum(*command, "--group", "case", status=2)
     assert "choose from Patient, arm, block" in refused.stderr
 

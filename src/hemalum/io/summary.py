@@ -48,8 +48,11 @@ def _flag_odd_ones(records: Sequence[Record]) -> None:
         "target",
         "selected_classes",
         "margin",
+        "cells",
     ):
         values = [record["settings"].get(key, record.get(key)) for record in records]
+        if key == "cells":  # the same, whether they were asked for or are the marker's own
+            values = [record.get("counting", {}).get("chosen") for record in records]
         # A model is the same under any file name, and a class in any letter case.
         kinds = [str(v["sha256"] if isinstance(v, dict) else v).casefold() for v in values]
         for usual, _ in Counter(kinds).most_common(1):

@@ -70,6 +70,9 @@ def _shown_classes(cells: SlideCells, nuclei: CellTable) -> tuple[list[PathClass
     """A counted cell shows its class if it has one, and any other its type."""
     types, counted = plain_classes(cells.counting.types), cells.points.counted[nuclei.id - 1]
     own = plain_classes(nuclei.categories["class"]) if "class" in nuclei else types
+    counting = cells.counting
+    if "class" in nuclei and counting.noun != "nuclei" and not counting.widened(cells.tally.total):
+        own = [PathClass(f"{name} {counting.noun}", color) for name, color in own]
     left_out = [PathClass(f"{name}, not counted", color) for name, color in types]
     index = nuclei["class" if "class" in nuclei else "type_index"]
     return own + left_out, np.where(counted, index, nuclei.type_index.astype(int) + len(own))

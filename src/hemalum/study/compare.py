@@ -116,6 +116,8 @@ def compare(results: str | os.PathLike[str], reference: str | os.PathLike[str]) 
     pairing = pair_cases(results, reference)
     ours, theirs = pairing.ours.table, pairing.theirs.table
     figures = _figures(results, pairing)
+    if not any(any(ours.text(figure)) for figure in figures) and "cores" not in ours:
+        raise HemalumError(f"{results} has no figures to compare")
     spelled = {_spelling(figure): figure for figure in figures}
     columns: dict[str, str] = {}
     for column in theirs.columns:
