@@ -16,7 +16,7 @@ PICTURES = {
     "agreement.png": ("agreement", ".charts"),
     "worst.jpg": ("agreement", ".case"),
 }
-WIDTHS = {"results": 1280, "agreement": 900}
+WIDTHS = {"results": 1440, "agreement": 900}
 
 
 def main() -> None:
@@ -29,6 +29,7 @@ def main() -> None:
             for name, (results, part) in PICTURES.items():
                 page = browser.new_page(viewport={"width": WIDTHS[results], "height": 900})
                 page.goto(Path(folder, results, "report.html").as_uri())
+                page.add_style_tag(content="main, .scroll { max-width: none; max-height: none }")
                 page.locator(part).first.screenshot(path=HERE / name)
 
 

@@ -3,12 +3,17 @@ from urllib.parse import urlsplit
 from urllib.request import url2pathname
 from xml.etree import ElementTree
 
+import numpy as np
 import pytest
 
+from hemalum.core.kinds import ResultKind
+from hemalum.core.marker import MARKERS
 from hemalum.io.ledger import read_ledger
 from hemalum.io.summary import read_results
 from hemalum.report.charts import distributions
 from hemalum.report.cohort import write_report
+from hemalum.report.figures import in_words
+from hemalum.scoring.counting import Counting
 from tests.commands import hemalum, ihc, save
 
 HOSTILE = "<img src=x onerror=alert(1)> #50%?"
@@ -51,6 +56,8 @@ def test_the_report_in_a_browser(tmp_path, browser):
     assert page.evaluate(
         "document.images.length > 1 && [...document.images].every(i => i.naturalWidth)"
     )
+    assert "Cell types Tumor Immune Stromal" in " ".join(page.locator("main").inner_text().split())
+    assert page.locator("dt", has_text="% positive of all cells").count() == 1
 
     # A thousand inputs add only a row and a thumbnail each.
     record = next(each for each in read_results(read_ledger(out)) if each["name"] == "low")
@@ -70,3 +77,13 @@ def test_the_report_in_a_browser(tmp_path, browser):
 def test_a_histogram_holds_every_case_that_has_the_score(key, values):
     (chart,) = distributions([{key: value, "positive": 1} for value in [*values, None]])
     assert sum(chart.bars) == 3 and chart.x.high >= max(values)
+
+
+def test_the_headline_says_what_was_counted_and_what_all_cells_would_give():
+    counting = Counting(("tumor", "immune"), ("tumor",), "tumor cells", marker=MARKERS["ki67"])
+    counts = np.zeros((2, 2, 4), int)
+    counts[1, 0] = 50, 50, 0, 0
+    assert in_words(ResultKind.SCORE, counting.figures(counts, 1)).endswith("counting tumor cells.")
+    counts[0, 1, 0] = 100
+    said = in_words(ResultKind.SCORE, counting.figures(counts, 1))
+    assert said.startswith("50.0% positive") and said.endswith("Of all 200 cells, 25.0%.")

@@ -28,7 +28,7 @@ def place_pictures(zones: Zones, rgb: RGB, downsample: int) -> list[Picture]:
     types, points = plain_classes(cells.counting.types), cells.points
     dots, legend = rgb // 4 + 191, dict(types)
     # Where many cells share a pixel, the one that shows is as likely to be any of them.
-    shown = np.zeros(rgb.shape[:2], np.uint8)
+    shown: Array = np.zeros(rgb.shape[:2], np.uint8)
     row, column = (points[axis].astype(np.intp) // downsample for axis in "yx")
     shown[row.clip(0, len(rgb) - 1), column.clip(0, rgb.shape[1] - 1)] = points.type_index + 1
     side = 2 * int(DOT_MICRONS / cells.detector.mpp / downsample) + 1
