@@ -11,17 +11,18 @@ import tempfile
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
+from unittest.mock import patch
 
 import numpy as np
+import pandas as pd
 import psutil
-import shapely
 from playwright.sync_api import Page, expect, sync_playwright
 
 from benchmarks.chromium import ABSENT, drag, find_chromium, launch
+from hemalum.cli.app import app
 from hemalum.core.arrays import Array, Box
-from hemalum.io.nucleus_files import published, write_cells
 from hemalum.io.ome import encode_tile, write_pyramid
-from hemalum.pipeline.detection import Detector
+from hemalum.pipeline.detection import TILE, Detector, Seen
 from hemalum.pipeline.job import Run
 from hemalum.pipeline.nuclei import nucleus_model
 from hemalum.pipeline.tiles import grid
@@ -29,7 +30,7 @@ from hemalum.scenes.stained import draw_ihc
 from hemalum.slides.reader import open_slide
 
 HEMALUM = [sys.executable, "-m", "hemalum"]
-NUCLEI, SIDE, MPP, REPEATS = 1_000_000, 1024, 0.5, 5
+NUCLEI, MPP, REPEATS = 500_000, 0.5, 5
 PATIENCE = 600_000  # ms
 
 # Seconds from the next `event` to the frame after `data-shown` changes.
@@ -61,25 +62,16 @@ PAN = """async () => {
 
 def build(folder: Path) -> int:
     """Write `slide.ome.tif` and its `results`. Returns its side in pixels."""
-    rgb = draw_ihc(size=SIDE, mpp=MPP, sheet=True).rgb
-    (nuclei, _), *_ = Detector(open_slide(rgb, mpp=MPP), nucleus_model("network"), Run()).batches()
-    side = SIDE * math.ceil(math.sqrt(NUCLEI / len(nuclei)))
-    boxes, tile = grid(Box(0, 0, side, side), SIDE), encode_tile(rgb, kind="rgb", fill=255)
-    slide, corner = folder / "slide.ome.tif", folder / "corner.geojson"
-    tiles = ((box, tile) for box in boxes)
+    rgb = draw_ihc(size=TILE, mpp=MPP, sheet=True).rgb
+    scene = open_slide(rgb, mpp=MPP)
+    nuclei, owned = Detector(scene, nucleus_model("network"), Run()).see(scene.bounds())
+    side = TILE * math.ceil(math.sqrt(NUCLEI / owned.sum()))
+    slide, tile = folder / "slide.ome.tif", encode_tile(rgb, kind="rgb", fill=255)
+    tiles = ((box, tile) for box in grid(Box(0, 0, side, side), TILE))
     write_pyramid(slide, tiles, width=side, height=side, mpp=MPP, kind="rgb", fill=255)
-    corner.write_text(shapely.to_geojson(shapely.box(0, 0, SIDE, SIDE)))
-    scoring = ["score", str(slide), "--within", str(corner), "-o", str(folder / "results")]
-    subprocess.run([*HEMALUM, *scoring], check=True, capture_output=True)
-    grades = (nuclei.density[:, 2] > nuclei.density[:, 0]).astype(np.uint8)
-    nuclei = nuclei.with_columns(grade=grades)
-    nuclei = nuclei.with_category("class", grades, ("negative", "positive"))
-    (table,) = folder.glob("results/*/nuclei.csv")
-    batches = (
-        nuclei.moved(box.x, box.y).with_columns(id=np.arange(len(nuclei)) + n * len(nuclei) + 1)
-        for n, box in enumerate(boxes)
-    )
-    write_cells(table.parent, (published(cells, MPP, with_dab=True) for cells in batches))
+    # All tiles are alike, so the networks need to see only one.
+    with patch.object(Detector, "see", lambda _, box: Seen(nuclei.moved(box.x, box.y), owned)):
+        app(["score", str(slide), "-o", str(folder / "results")], standalone_mode=False)
     return side
 
 
@@ -108,6 +100,7 @@ def waits(page: Page, event: str, selector: str, act: Callable[[int], None]) -> 
     times = []
     for repeat in range(REPEATS):
         page.wait_for_timeout(1000)
+        expect(page.get_by_text("Writing summary.csv")).to_have_count(0, timeout=PATIENCE)
         page.evaluate(STOPWATCH, [event, selector])
         start = cpu_seconds()
         act(repeat)
@@ -123,17 +116,48 @@ def panning(page: Page, x: float, radius: float) -> str:
     return " | ".join(f"{seconds:.3f} s" for seconds in times)
 
 
-def measure(page: Page, side: int) -> Iterator[tuple[str, str, str]]:
+def correcting(page: Page, folder: Path, side: int) -> Iterator[tuple[str, str, str]]:
+    """Each correction is timed on top of all those before it."""
+
+    def lasso(radius: float, x: float) -> None:
+        turns = np.linspace(0, 2 * np.pi, 60)
+        drag(page, *np.column_stack([np.cos(turns), np.sin(turns)]) * radius + (x, side / 2))
+
+    def correct(keys: str, act: Callable[[int], None]) -> str:
+        def choose_and_act(repeat: int) -> None:
+            page.keyboard.press(keys[repeat % len(keys)])
+            act(repeat)
+
+        return waits(page, "pointerup", "#panel", choose_and_act)
+
+    page.evaluate(LOOK, [side / 2, side / 2, side / 2])
+    large = correct("31", lambda n: lasso((0.49 - n / 100) * side, side / 2))
+    yield "from a lasso around most cells to the new score", large, "under 0.3 s"
+    excluded = correct("9", lambda n: lasso(side / 12, (n + 1) * side / 6))
+    yield "from excluding 2% of the slide to the new score", excluded, "under 0.3 s"
+    (table,) = folder.glob("results/*/nuclei.csv")
+    centers = (
+        pd.read_csv(table, usecols=["x", "y"], nrows=2000)
+        .query("x > 600 > y > 500 and x < 900")
+        .to_numpy()
+    )
+    page.evaluate(LOOK, [750, 550, 400])
+    clicked = correct("2", lambda n: drag(page, centers[n]))
+    yield "from a click on a cell to the new score", clicked, "under 0.3 s"
+
+
+def measure(page: Page, folder: Path, side: int) -> Iterator[tuple[str, str, str]]:
     def stroke(number: int) -> None:
         drag(page, (x + 120 * number, x), (x + 120 * number, x + 600))
 
-    expect(page.get_by_text("Results of score")).to_be_visible(timeout=PATIENCE)
+    expect(page.get_by_role("checkbox", name="Tumor outline")).to_be_visible(timeout=PATIENCE)
     x = side / 2
-    for shown in ("with a million nuclei", "with none"):
-        yield f"a frame of panning, zoomed out, {shown}", panning(page, x, side / 4), ""
-        yield f"a frame of panning, zoomed in, {shown}", panning(page, x, 600), ""
-        page.get_by_role("checkbox", name="Nuclei", exact=True).uncheck()
+    yield "a frame of panning, zoomed out", panning(page, x, side / 4), ""
+    yield "a frame of panning, zoomed in", panning(page, x, 600), ""
+    yield from correcting(page, folder, side)
 
+    page.get_by_role("checkbox", name="Nuclei", exact=True).uncheck()
+    page.get_by_role("tab", name="Draw").click()
     page.evaluate(LOOK, [x, x, 1000])
     for key, y in (("b", x - 400), ("2", x + 400)):
         page.keyboard.press(key)
@@ -180,7 +204,7 @@ def main() -> None:
             page.set_default_timeout(PATIENCE)
             page.goto(link)
             print("| what | wait | server CPU | browser CPU | target |\n" + "| --- " * 5 + "|")
-            for cells in measure(page, side):
+            for cells in measure(page, Path(name), side):
                 print(f"| {' | '.join(cells)} |", flush=True)
             memory = server.memory_info().rss / 1e9
             print(f"\nThe slide has {side:,} pixels a side. The server holds {memory:.2f} GB.")

@@ -3,6 +3,7 @@
 import { redraw } from "../canvas.js";
 import { Corrections } from "../corrections.js";
 import {
+  $,
   button,
   check,
   choice,
@@ -126,6 +127,7 @@ export function reviewMode() {
       if (!path) return hint("No result of score or nuclei is shown for this image.");
       if (!corrections) return hint("Reading the result…");
       const { result } = corrections;
+      $("#panel").dataset.shown = result.revision;
       const corrected = result.headline !== result.before;
       return [
         heading("1. Choose what the cells should be"),
