@@ -1,10 +1,14 @@
+import shlex
 import shutil
+from pathlib import Path
 
 import pandas as pd
 import pytest
+import tifffile
 
+from hemalum.io.datasets import read_dataset
 from hemalum.io.ledger import hold
-from tests.annotator.serving import RED, Api, api_of, ihc, run
+from tests.annotator.serving import RED, Api, api_of, dot, ihc, run
 from tests.commands import save, summary
 
 WHOLE = [(0, 0), (768, 0), (768, 768), (0, 768)]
@@ -71,3 +75,26 @@ def test_a_rerun_under_the_open_page_is_noticed_and_asks_for_another_look(api, i
     assert now["headline"].startswith("0.0% positive") and not now["isReviewed"]
     api.edit({"tool": "approve"})
     assert "changed since" not in published(api, out)["message"]
+
+
+def test_each_scene_of_a_file_has_its_own_review_areas_and_labels(tmp_path):
+    image, out, dataset = tmp_path / "two.ome.tif", tmp_path / "out", tmp_path / "dataset"
+    with tifffile.TiffWriter(image, ome=True) as file:
+        for rgb in (ihc().rgb[:400], ihc().rgb[400:]):
+            file.write(rgb, photometric="rgb")
+    run("score", image, "--mpp", 0.5, "-o", out)
+    for index in (1, 0):  # the second start finds the first one's dataset
+        with api_of([image], dataset, results=[out]) as api:
+            labels = Api(api.client, index)
+            labels.edit(lasso("Tumor") | {"tool": "area"}, dot("AB"[index], (300, 200)))
+            reply = labels.work("score", {"marker": "ki67", "cells": "all"})
+            review = Api(api.client, 1, edits="results/0/review")
+            review.edit(lasso("Negative"))
+            review.get("results/0/review/published").raise_for_status()
+    assert [row["positive"] == "0" for row in summary(out).values()] == [False, True]
+    run(*(words := shlex.split(reply["command"]))[1:])
+    assert f"of {summary(Path(words[-1]))['two.ome-scene-1']['nuclei']}," in reply["headline"]
+    samples = read_dataset(dataset).samples
+    assert [(s.scene, s.points.name) for s in samples] == [
+        (n, f"two-scene-{n}.csv") for n in (2, 1)
+    ]

@@ -16,7 +16,15 @@ from hemalum.core.errors import HemalumError, UsageError
 from hemalum.io import annotations, masks
 from hemalum.io.annotations.read import class_key
 from hemalum.io.dataset_paths import identify, path_cell, shared_end
-from hemalum.io.datasets import Sample, files_by_stem, match, read_dataset, stem
+from hemalum.io.datasets import (
+    Sample,
+    files_by_stem,
+    match,
+    read_dataset,
+    stem,
+    with_scene,
+    without_scene,
+)
 from hemalum.io.files import atomic
 from hemalum.io.results import printable
 from hemalum.io.tables import read_table, write_table
@@ -32,6 +40,7 @@ class Place(NamedTuple):
     name: str
     source: Path
     mpp: float | None
+    scene: int | None = None
 
 
 class DatasetWriter:
@@ -44,32 +53,34 @@ class DatasetWriter:
         started = self._index.is_file() or find_slides(folder / "images")
         samples = read_dataset(folder, missing_ok=True).samples if started else ()
         self._samples = {sample.name: sample for sample in samples}
-        self._by_path = {sample.image.resolve(): sample for sample in samples}
+        # The scenes of one file share the start of their names.
+        self._files = {without_scene(sample.name, sample.scene): sample for sample in samples}
+        self._by_path = {sample.image.resolve(): name for name, sample in self._files.items()}
         ids = read_table(self._index, "id").text("id") if self._index.is_file() else []
         stems = map(stem, find_slides(folder / "images"))
-        self._taken = {class_key(name) for name in (*self._samples, *ids, *stems)}
+        self._taken = {class_key(name) for name in (*self._files, *ids, *stems)}
         self._namesakes: dict[str, dict[str, Path]] = defaultdict(dict)
-        for sample in samples:
-            self._namesakes[class_key(stem(sample.image))][sample.name] = sample.image
+        for name, sample in self._files.items():
+            self._namesakes[class_key(stem(sample.image))][name] = sample.image
 
-    def place(self, source: Path, mpp: float | None) -> Place:
+    def place(self, source: Path, mpp: float | None, scene: int | None = None) -> Place:
         """The name that an image has here, or a new one. Nothing is written."""
         namesakes = self._namesakes[class_key(stem(source))]
-        sample = self._by_path.get(source.resolve())
-        if sample is None and (known := identify(source, namesakes)):
-            sample = self._samples[known]
-        if sample is None:
+        name = self._by_path.get(source.resolve()) or identify(source, namesakes)
+        if name is None:
             name = next(name for name in _names(source) if class_key(name) not in self._taken)
             self._taken.add(class_key(name))
-            return Place(name, source, mpp)
+            self._by_path[source.resolve()] = name
+        if (sample := self._files.get(name)) is None:
+            return Place(with_scene(name, scene), source, mpp, scene)
         if not sample.image.exists():  # it has moved to `source`, and no other file can be it now
-            namesakes[sample.name] = source
+            namesakes[name] = source
         if mpp and sample.mpp and abs(mpp / sample.mpp - 1) > 1e-3:
             raise UsageError(
                 f"{self._index} gives {sample.name} pixels of {sample.mpp:g} µm, not {mpp:g}; "
                 "correct one of the two"
             )
-        return Place(sample.name, source, sample.mpp or mpp)
+        return Place(with_scene(name, scene), source, sample.mpp or mpp, scene)
 
     def image_of(self, place: Place) -> Path:
         """The file that commands open for this image."""
@@ -132,7 +143,7 @@ class DatasetWriter:
                 row["path"] = path_cell(self.folder, image)
                 if printable(row["path"]) != row["path"]:
                     raise HemalumError("the slide's path is not valid text; rename it")
-            row["mpp"] = place.mpp
+            row |= {"mpp": place.mpp} | ({"scene": place.scene} if place.scene else {})
             columns = list(dict.fromkeys([*columns, *row]))
             write_table(self._index, rows, columns)
             self._samples[place.name] = Sample(place.name, image, place.name, place.mpp)
@@ -156,13 +167,15 @@ class DatasetWriter:
         return files_by_stem(self.folder / part, suffixes)
 
     def _match(self, listing: dict[str, list[Path]], place: Place) -> Path | None:
-        return match(listing, place.name, self.image_of(place).name)
+        return match(listing, place.name, with_scene(self.image_of(place).name, place.scene))
 
     def _rows(self) -> tuple[list[dict[str, Any]], list[str]]:
         if not self._index.is_file():
             return [{"id": name} for name in self._samples], ["id"]
         table = read_table(self._index, "id")
-        columns = [c.lower() if c.lower() in ("id", "path", "mpp") else c for c in table.columns]
+        columns = [
+            c.lower() if c.lower() in ("id", "path", "mpp", "scene") else c for c in table.columns
+        ]
         rows: list[dict[str, Any]] = [dict(zip(columns, r, strict=True)) for r in table.rows]
         if table.separator != "," or table.lines[:1] != [2]:  # a spreadsheet's, and now rewritten
             self.keep_original(self._index)

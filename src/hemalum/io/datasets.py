@@ -29,6 +29,7 @@ class Sample:
     mask: Path | None = None
     points: Path | None = None
     annotations: Path | None = None
+    scene: int | None = None  # where its file holds several
 
     @property
     def labels(self) -> list[Path]:
@@ -140,8 +141,9 @@ class DatasetIndex:
         self._listed: dict[str, dict[str, str]] = {}  # `path` by `id`, by file name or else `id`
         if self._path.is_file():
             table = read_table(self._path, "id").without_total()
+            names = map(without_scene, table.text("id"), table.text("scene"))
             for name, cell, mpp in zip(
-                table.text("id"), table.text("path"), table.positive_numbers("mpp"), strict=True
+                names, table.text("path"), table.positive_numbers("mpp"), strict=True
             ):
                 self._listed.setdefault(PureWindowsPath(cell).name or name, {})[name] = cell
                 self._sizes[_key(name)] = mpp
@@ -163,6 +165,15 @@ class DatasetIndex:
 
     def mpp_of(self, image: Path) -> float | None:
         return self._sizes.get(_key(self.name_of(image))) or self._sizes.get(_key(image.name))
+
+
+def with_scene(name: str, scene: int | str | None) -> str:
+    """The stem of the labels of one scene of a file."""
+    return f"{name}-scene-{scene}" if scene else name
+
+
+def without_scene(name: str, scene: int | str | None) -> str:
+    return name.removesuffix(with_scene("", scene))
 
 
 def stem(path: Path) -> str:
@@ -222,7 +233,7 @@ def _indexed(
         strict=True,
     )
     samples: dict[str, Sample] = {}
-    absent = []
+    absent, scenes = [], table.positive_numbers("scene")
     for row, (name, given, group, split, mpp, percent) in enumerate(columns):
         if percent is not None and not 0 <= percent <= 100:
             raise table.error(row, f"pathologist_percent_positive is {percent:g}, not 0 to 100")
@@ -237,7 +248,11 @@ def _indexed(
         name = name if given else stem(image)
         if _key(name) in samples:
             raise table.error(row, f"{name} is listed twice")
-        samples[_key(name)] = Sample(name, image, group or name, mpp, split.casefold(), percent)
+        scene = int(scenes[row] or 0) or None
+        group = group or without_scene(name, scene)
+        samples[_key(name)] = Sample(
+            name, image, group, mpp, split.casefold(), percent, scene=scene
+        )
     listed = {sample.image for sample in samples.values()}
     unlisted = [stem(p) for paths in images.values() for p in paths if p not in listed]
     if unlisted and not samples:

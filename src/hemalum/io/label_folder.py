@@ -5,7 +5,15 @@ from pathlib import Path
 
 from hemalum.core.errors import HemalumError
 from hemalum.io import annotations, masks
-from hemalum.io.datasets import AREAS, DatasetIndex, by_stem, files_by_stem, labels_of, match
+from hemalum.io.datasets import (
+    AREAS,
+    DatasetIndex,
+    by_stem,
+    files_by_stem,
+    labels_of,
+    match,
+    with_scene,
+)
 
 SUFFIXES = annotations.SUFFIXES + masks.SUFFIXES
 
@@ -34,11 +42,11 @@ class LabelFolder:
                 (key,), files = by_stem([slide]), dict(files)
                 files |= by_stem(file for file in files.pop(key, ()) if file.name != slide.name)
             if scene:  # each has its own coordinates
-                names = (f"{each}-scene-{scene}" for each in (name, slide.stem))
+                names = (with_scene(each, scene) for each in (name, slide.stem))
                 found = match(files, *names)
             else:
                 found = labels_of(files, name, slide)
             if found:
                 return found
-        wanted = f"{name}-scene-{scene}" if scene else name
+        wanted = with_scene(name, scene)
         raise HemalumError(f"{self.path} holds no annotations or mask named {wanted}")

@@ -37,7 +37,11 @@ def corrected_dataset(
             image = (moved or {}).get(folder.name, Path(record["path"]))
             if _write_points(folder, record):
                 size, points = mpp or record["settings"]["mpp"], folder / POINTS
-                samples.append(Sample(folder.name, image, str(image), size, points=points))
+                samples.append(
+                    Sample(
+                        folder.name, image, str(image), size, points=points, scene=record["scene"]
+                    )
+                )
     if not samples:
         raise HemalumError(f"{ledger.folder}: no cell's type is corrected yet")
     return Dataset(ledger.folder, tuple(samples), {}, (NOTE,))

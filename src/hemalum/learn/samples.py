@@ -37,10 +37,10 @@ def viewing(
 ) -> Iterator[SlideContext]:
     """Open a sample's image, unless `contexts` has it open. An error names the file at fault."""
     try:
-        if contexts and (context := contexts.get(sample.image.resolve())):
+        if contexts and not sample.scene and (context := contexts.get(sample.image.resolve())):
             yield context
         else:
-            with open_slide(sample.image, mpp=sample.mpp) as slide:
+            with open_slide(sample.image, mpp=sample.mpp, scene=sample.scene) as slide:
                 yield SlideContext(slide)
     except HemalumError as error:
         if any(str(path) in str(error) for path in (sample.image, *sample.labels)):

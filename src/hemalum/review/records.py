@@ -14,7 +14,7 @@ from hemalum.io.corrections import CORRECTED, CORRECTIONS, CorrectionFile
 from hemalum.io.files import write_bytes
 from hemalum.io.ledger import Ledger
 from hemalum.io.nucleus_files import table_text
-from hemalum.io.results import PAGE, RECORD, Record, printable, to_json
+from hemalum.io.results import PAGE, Record, printable, to_json
 from hemalum.io.summary import read_results
 from hemalum.review.cells import Corrected, Corrector
 from hemalum.review.recount import changed_rows, recount
@@ -35,7 +35,7 @@ def reviewed(folder: Path, record: Record) -> Record:
     unreviewed = record | {"figures": record["figures"] | {"reviewed": False}}
     try:
         if (folder / CORRECTIONS).exists():
-            return record | _changes(folder, record)
+            return record | (saved_changes(folder, record) or _changes(folder, record))
     except (HemalumError, OSError) as error:
         cause = printable(str(error)).rstrip(".")
         unreviewed["checks"] = [*record["checks"], f"The corrections were not applied: {cause}."]
@@ -45,17 +45,26 @@ def reviewed(folder: Path, record: Record) -> Record:
     return unreviewed
 
 
-def _changes(folder: Path, record: Record) -> Record:
-    contents = ((folder / name).read_bytes() for name in (RECORD, CORRECTIONS))
-    basis = hashlib.sha256(b"".join(contents)).hexdigest()
+def saved_changes(folder: Path, record: Record) -> Record | None:
+    """What the corrections change in a record, if that was worked out since either changed."""
     with suppress(OSError, ValueError, LookupError, TypeError):
         saved = orjson.loads((folder / REVIEWED).read_bytes())
+        basis = _basis(record, (folder / CORRECTIONS).read_bytes())
         if saved["basis"] == basis and (folder / CORRECTED).exists():
             return saved
+    return None
+
+
+def _basis(record: Record, corrections: bytes) -> str:
+    run = to_json([record[key] for key in ("request", "sources", "figures")])
+    return hashlib.sha256(run + corrections).hexdigest()
+
+
+def _changes(folder: Path, record: Record) -> Record:
     corrections = CorrectionFile(folder, record)
     corrector = Corrector(read_cell_arrays(folder), record)
     now = corrector.corrected(corrections.marks)
-    changes: Record = recount(corrector, now) | {"basis": basis}
+    changes: Record = recount(corrector, now) | {"basis": _basis(record, corrections.data)}
     if corrections.is_redone:
         changes["checks"].append(REDONE)
     (folder / PAGE).unlink(missing_ok=True)  # so that it is written again

@@ -19,12 +19,12 @@ from hemalum.annotator.editing.model_store import ModelStore, Trained
 from hemalum.annotator.editing.open_image import OpenImage
 from hemalum.annotator.editing.palette import Palette
 from hemalum.annotator.editing.results import Result, find_results
-from hemalum.cohort.inputs import Input
+from hemalum.cohort.inputs import Input, with_scenes
 from hemalum.core.errors import HemalumError, UsageError
 from hemalum.core.kinds import ResultKind
 from hemalum.io.corrections import CORRECTIONS
 from hemalum.io.dataset_writer import DatasetWriter, Place
-from hemalum.io.datasets import Dataset
+from hemalum.io.datasets import Dataset, with_scene
 from hemalum.io.ledger import read_ledger
 from hemalum.io.marks import class_colors_in
 from hemalum.io.results import RECORD, stamps
@@ -60,9 +60,10 @@ class Project:
         self.writer, self.workers = writer, workers
         self._model = nucleus_model(model)
         self._model_name = None if model == DEFAULT_MODEL else model
+        inputs = with_scenes(inputs)
         earlier = find_results(results, [item.path for item in inputs])
         self.entries = {
-            key: Entry(place, item.problem, earlier.get(item.path, []))
+            key: Entry(place, item.problem, earlier.get((item.path, item.scene), []))
             for key, (item, place) in _placed(inputs, writer).items()
         }
         self._places = {key: entry.place for key, entry in self.entries.items()}
@@ -84,7 +85,7 @@ class Project:
             raise HemalumError(problem)
         with self._lock:
             if key not in self._images:
-                slide = open_slide(place.source, mpp=place.mpp)
+                slide = open_slide(place.source, mpp=place.mpp, scene=place.scene)
                 self._images[key] = OpenImage(slide, self._model, self.workers)
             return self._images[key]
 
@@ -188,7 +189,9 @@ def _placed(inputs: Sequence[Input], writer: DatasetWriter) -> dict[str, tuple[I
     """Each input once, by id. A folder of inputs may hold the dataset's copies and masks."""
     items: dict[str, Input] = {}
     for item in inputs:
-        key = hashlib.sha256(os.fsencode(os.path.realpath(item.path))).hexdigest()[:16]
+        key = hashlib.sha256(
+            os.fsencode(with_scene(os.path.realpath(item.path), item.scene))
+        ).hexdigest()[:16]
         if not item.path.is_relative_to(writer.folder / "masks"):
             items.setdefault(key, item)
     by_name: dict[str, tuple[str, Place]] = {}
@@ -197,7 +200,7 @@ def _placed(inputs: Sequence[Input], writer: DatasetWriter) -> dict[str, tuple[I
         for k, i in items.items()
     }
     for key in sorted(items, key=order.__getitem__):
-        place = writer.place(items[key].path, items[key].mpp)
+        place = writer.place(items[key].path, items[key].mpp, items[key].scene)
         by_name.setdefault(place.name, (key, place))
     if not (places := dict(by_name.values())):
         raise UsageError("the inputs are the dataset's masks; name its images")

@@ -5,7 +5,7 @@ import threading
 from collections.abc import Sequence
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 import shapely
@@ -26,6 +26,8 @@ from hemalum.slides.reader import Slide
 from hemalum.tissue.outline import NOMINAL_MPP
 
 NUCLEUS_MICRONS = 20  # no outline reaches farther from its centroid
+
+Scene: TypeAlias = tuple[Path, int | None]
 
 
 class Result:
@@ -122,11 +124,11 @@ class Result:
         return [class_layer(kind, self.folder, self.record) for kind in kinds]
 
 
-def find_results(folders: Sequence[Path], paths: Sequence[Path]) -> dict[Path, list[Result]]:
+def find_results(folders: Sequence[Path], paths: Sequence[Path]) -> dict[Scene, list[Result]]:
     """Each input's finished results. A file that has moved is known by its name, size and time."""
     wanted: dict[Any, Path] = {_identity(path, stamps([path])): path for path in paths}
     wanted |= {printable(path): path for path in paths}
-    found: dict[Path, list[Result]] = {}
+    found: dict[Scene, list[Result]] = {}
     for folder in folders:
         if (ledger := read_ledger(folder)) is None:
             raise UsageError(f"--results {folder}: not the -o folder of an earlier run")
@@ -136,7 +138,9 @@ def find_results(folders: Sequence[Path], paths: Sequence[Path]) -> dict[Path, l
             if path := wanted.get(record["path"]) or wanted.get(
                 _identity(earlier, record["sources"])
             ):
-                found.setdefault(path, []).append(Result(folder / record["name"], record, path))
+                found.setdefault((path, record["scene"]), []).append(
+                    Result(folder / record["name"], record, path)
+                )
         if sum(map(len, found.values())) == before:
             raise UsageError(f"--results {folder}: holds no results for these inputs")
     return found

@@ -19,6 +19,7 @@ from hemalum.annotator.editing.labels import Point
 from hemalum.annotator.editing.review_edits import Cells, Corrections, ReviewEdit
 from hemalum.annotator.editing.shape_edits import RefusedError
 from hemalum.core.arrays import Array, Box
+from hemalum.core.errors import HemalumError
 from hemalum.core.geometry import footprint, trace
 from hemalum.io.cell_arrays import read_cell_arrays
 from hemalum.io.corrections import CORRECTIONS, CorrectionFile
@@ -26,7 +27,7 @@ from hemalum.io.ledger import hold
 from hemalum.io.results import Record, stamps
 from hemalum.report.folder import write_folder
 from hemalum.review.cells import Corrected, Corrector
-from hemalum.review.records import REVIEWED
+from hemalum.review.records import REVIEWED, saved_changes
 from hemalum.review.recount import recount
 from hemalum.scoring.zones import CORE, INNER
 
@@ -52,6 +53,8 @@ class Reviewed(NamedTuple):
 
 class Review:
     """Thread-safe. Corrections that another program changes are read again, never written over."""
+
+    _now: Reviewed
 
     def __init__(
         self,
@@ -130,7 +133,10 @@ class Review:
         self._past.clear()
         self._future.clear()
         self._show(file.marks if file.path else None, is_redone=file.is_redone)
-        if file.path or (self._folder / REVIEWED).exists():
+        saved = saved_changes(self._folder, self._record)
+        if saved and _time(self._folder.parent / "summary.csv") >= _time(self._folder / REVIEWED):
+            self._now = self._now._replace(record=self._record | saved, is_published=True)
+        elif file.path or (self._folder / REVIEWED).exists():
             self._publish_soon()  # the last server may have been killed before it could
 
     def _save(self, corrections: Corrections) -> None:
@@ -161,8 +167,13 @@ class Review:
             with _writing:
                 ledger = held.enter_context(hold(self._folder.parent, self._record["command"]))
             records, _ = write_folder(ledger)
+        own = [r for r in records if r["name"] == self._folder.name and r["status"] == "ok"]
+        if not own:
+            raise HemalumError("this input's last run did not finish; run it again")
         with self._lock:
-            for record in records:
-                is_own = record["name"] == self._folder.name and record["status"] == "ok"
-                if is_own and revision == self._now.revision:
-                    self._now = self._now._replace(record=record, is_published=True)
+            if revision == self._now.revision:
+                self._now = self._now._replace(record=own[0], is_published=True)
+
+
+def _time(path: Path) -> float:
+    return path.stat().st_mtime if path.exists() else 0

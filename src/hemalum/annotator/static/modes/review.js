@@ -36,12 +36,15 @@ function renderSaving(corrections) {
   }
   const made = `${count(marks.size, "correction")}, ${count(result.changed, "cell")} changed.`;
   const where = published === revision ? "✓ In summary.csv." : "Writing summary.csv…";
-  const act = (text, tool) => row(button(text, () => edit({ tool }), { className: "wide" }));
+  const act = (text, action) => row(button(text, action, { className: "wide" }));
+  const withdraw = () =>
+    (!marks.size || confirm(`Delete ${count(marks.size, "correction")}?`)) &&
+    edit({ tool: "withdraw" });
   return [
     (result.isReviewed || marks.size > 0) &&
       el("p", { id: "published", className: "quiet" }, made, el("br"), where),
-    !result.isReviewed && act("Mark as reviewed, as it stands", "approve"),
-    (result.isReviewed || marks.size > 0) && act("Withdraw the review", "withdraw"),
+    !result.isReviewed && act("Mark as reviewed, as it stands", () => edit({ tool: "approve" })),
+    (result.isReviewed || marks.size > 0) && act("Withdraw the review", withdraw),
   ];
 }
 
