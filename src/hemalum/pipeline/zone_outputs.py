@@ -28,12 +28,15 @@ def place_pictures(zones: Zones, rgb: RGB, downsample: int) -> list[Picture]:
     types, points = plain_classes(cells.counting.types), cells.points
     dots, legend = rgb // 4 + 191, dict(types)
     # Where many cells share a pixel, the one that shows is as likely to be any of them.
-    shown: Array = np.zeros(rgb.shape[:2], np.uint8)
+    shown = np.zeros(rgb.shape[:2], np.uint8)
     row, column = (points[axis].astype(np.intp) // downsample for axis in "yx")
     shown[row.clip(0, len(rgb) - 1), column.clip(0, rgb.shape[1] - 1)] = points.type_index + 1
     side = 2 * int(DOT_MICRONS / cells.detector.mpp / downsample) + 1
     dot = cv2.getStructuringElement(cv2.MORPH_ELLIPSE, (side, side))
-    shown, colors = cv2.dilate(shown, dot), np.array([EDGE, *legend.values()], np.uint8)
+    shown, colors = (
+        np.asarray(cv2.dilate(shown, dot), np.uint8),
+        np.array([EDGE, *legend.values()], np.uint8),
+    )
     cv2.copyTo(colors.take(shown, axis=0), shown, dots)
     pictures = [Picture(dots, "Cell types", legend, downsample)]
     if zones.places is None or not zones.places.zone_map.any():
