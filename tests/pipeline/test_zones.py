@@ -81,15 +81,17 @@ def test_a_drawn_disc_with_planted_cells(planted, tmp_path):
     assert drawn["Core"].hausdorff_distance(DISC.buffer(-MARGIN / MPP)) < 12 / MPP
 
 
-def test_a_mask_is_an_outline_and_what_is_ignored_is_no_margin(planted, tmp_path):
+def test_a_mask_is_an_outline_and_what_is_left_out_is_no_margin(planted, tmp_path):
     rgb, radial, _ = planted
     mask = np.hypot(*np.indices(rgb.shape[:2]) + 0.5 - SIDE) < RADIUS / MPP
     outer = ((radial > RADIUS) & (radial < RADIUS + MARGIN)).sum()
     area = np.pi * ((RADIUS + MARGIN) ** 2 - RADIUS**2) / 1e6
     ignored = {"Tumor": DISC, "Ignore*": shapely.box(0, 0, SIDE, 2 * SIDE)}
     halved = write_outlines(tmp_path / "t.geojson", **ignored)
+    whole = write_outlines(tmp_path / "whole.geojson", Tumor=DISC)
+    field = shapely.box(0, 0, SIDE, 2 * SIDE)  # where it cuts the tumor there is no edge
     with hemalum.open_slide(rgb, mpp=MPP) as slide:
-        for within, share in ((mask, 1), (halved, 0.5)):
+        for within, share in ((mask, 1), (halved, 0.5), ((whole, field), 0.5)):
             zone = hemalum.find_nuclei(slide, within=within, margin=MARGIN).zones[-1]
             assert zone["nuclei"] == pytest.approx(share * outer, rel=0.05)
             assert zone["analyzed_area_mm2"] == pytest.approx(share * area, rel=0.03)

@@ -1,34 +1,34 @@
 """The tumor that `--within` gave, and the tissue around it that `--margin` adds."""
 
 import re
+from functools import reduce
 
 import shapely
 
-from hemalum.core.geometry import trace
+from hemalum.core.geometry import footprint, trace
 from hemalum.io.annotations import Annotation
 from hemalum.io.annotations.shapes import UNCLASSIFIED
 from hemalum.pipeline.context import SlideContext
-from hemalum.pipeline.selection import Outlines
+from hemalum.pipeline.selection import Outlines, Selection
 from hemalum.scoring.zones import GRID_ERROR, holes
 
-# By its name, or as an outline or a mask that has none.
-_TUMOR = re.compile(rf"tumou?r.*|{UNCLASSIFIED}|class_\d+", re.IGNORECASE)
+# The tumor is chosen by that name, or else it is an outline or a mask that has none.
+_TUMOR = (r"tumou?r.*", rf"{UNCLASSIFIED}|class_\d+")
 
 
 def drawn_tumor(context: SlideContext) -> shapely.Geometry | None:
-    """The selection in full-resolution pixels, if it is the tumor."""
-    places = context.selection.places if context.selection else ()
-    if not any(all(map(_TUMOR.fullmatch, each.classes)) for each in places):
-        return None
-    if len(places) == 1 and isinstance(places[0], Outlines):
-        return places[0].area
-    return shapely.union_all(trace(context.analyzed, context.tissue.downsample))
+    """The tumor among the selections, in full-resolution pixels."""
+    areas = [_area(each, context) for each in _tumors(context)]
+    return reduce(_shared, areas) if areas else None
 
 
 def left_out(context: SlideContext) -> shapely.Geometry:
-    """What the annotations say to ignore. It is neither tumor nor margin."""
-    places = context.selection.places if context.selection else ()
-    return shapely.union_all([each.left_out for each in places if isinstance(each, Outlines)])
+    """What is to be ignored, or lies outside another selection. It is neither tumor nor margin."""
+    places, tumors = context.selection.places if context.selection else (), _tumors(context)
+    ignored = [each.left_out for each in places if isinstance(each, Outlines)]
+    frame = footprint(context.slide.bounds())
+    cut = [frame.difference(_area(each, context)) for each in places if each not in tumors]
+    return shapely.union_all([*ignored, *cut] if tumors else ignored)
 
 
 def surroundings(context: SlideContext, margin: float, mpp: float) -> Outlines | None:
@@ -39,3 +39,22 @@ def surroundings(context: SlideContext, margin: float, mpp: float) -> Outlines |
     reach = shapely.buffer(tumor.simplify(1 / mpp), (margin + GRID_ERROR) / mpp, quad_segs=32)
     band = reach.difference(holes(tumor)).difference(left_out(context))
     return Outlines("around the tumor", [Annotation(band)])
+
+
+def _tumors(context: SlideContext) -> list[Selection]:
+    places = context.selection.places if context.selection else ()
+    for pattern in _TUMOR:
+        matches = re.compile(pattern, re.IGNORECASE).fullmatch
+        if found := [each for each in places if all(map(matches, each.classes))]:
+            return found
+    return []
+
+
+def _area(selection: Selection, context: SlideContext) -> shapely.Geometry:
+    if isinstance(selection, Outlines):
+        return selection.area
+    return shapely.union_all(trace(context.within(selection).analyzed, context.tissue.downsample))
+
+
+def _shared(one: shapely.Geometry, other: shapely.Geometry) -> shapely.Geometry:
+    return one.intersection(other).buffer(0)  # without the lines where they only touch
