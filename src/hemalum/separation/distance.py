@@ -28,6 +28,8 @@ def grey_weighted_distance(mask: Mask, weight: Array, *, reach: float = math.inf
     framed = np.pad(mask, 1)
     cost = cv2.copyMakeBorder(np.asarray(weight, np.float32), 1, 1, 1, 1, cv2.BORDER_REPLICATE)
     np.maximum(cost, LEAST_WEIGHT, out=cost)
+    if reach <= _STRAIGHT:  # No step is cheaper than ending at once.
+        return cv2.multiply(cost, framed.view(np.uint8), cost, reach, cv2.CV_32F)
     distance = np.zeros(framed.shape, np.float32)
     _propagate(
         distance.ravel(), cost.ravel(), np.flatnonzero(framed), framed.shape[1], float(reach)

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
+import cv2
 import numpy as np
 
 from hemalum.core.arrays import RGB, Array, Color, Patch
@@ -13,6 +14,7 @@ from hemalum.core.errors import HemalumError
 from hemalum.core.spec import ModelSpec
 from hemalum.models import onnx
 from hemalum.models.nuclei.model import Mapper, NucleusMap
+from hemalum.separation.separate import Rules
 from hemalum.stains.density import density_table, optical_density
 
 STRIDE = 8  # The network halves an image three times, so it takes sides in multiples of this.
@@ -20,6 +22,8 @@ MAX_GRAPH_BYTES = 32 * 2**20
 # A counterstain paler than this optical density is darkened to it, by at most MAX_GAIN.
 PALEST, MAX_GAIN = 0.1, 2.5
 GAIN_PATCHES, LEAST_PIXELS = 8, 300  # to judge that by; a nucleus has about 150 pixels
+# The network gives the depth in a nucleus itself, so no path need be followed to the rim.
+RULES = Rules(reach=0.5, shallow=0.35, deep=0.6)
 
 
 @dataclass(frozen=True, eq=False)
@@ -91,11 +95,11 @@ class NetworkModel:
         pixels = np.ascontiguousarray(rgb).view()
         pixels.flags.writeable = False
         _pack(pixels, table, cells)
-        maps = np.empty((len(self.outputs), height, width), np.float32)
-        _unpack(_run(session, cells, len(maps)), self.levels.astype(np.float32), maps)
+        planes = _unpack(_run(session, cells, len(self.outputs)))[:, :height, :width]
+        maps = map(cv2.LUT, planes, self.levels.astype(np.float32))
         named = dict(zip(self.outputs, maps, strict=True))
         nuclei = named.pop("probability"), named.pop("weight")
-        return NucleusMap(*nuclei, least_probability=self.least_probability, others=named)
+        return NucleusMap(*nuclei, None, self.least_probability, RULES, named)
 
 
 def input_table(glass: Color, gain: float = 1.0) -> Array:
@@ -132,13 +136,12 @@ def _pack(rgb: RGB, table: Array, cells: Array) -> None:
                 cells[row, column, 9 + color] = table[lower[right, color], color]
 
 
-@kernel
-def _unpack(cells: Array, levels: Array, maps: Array) -> None:
-    for plane in range(len(maps)):
-        for y in range(maps.shape[1]):
-            source, target, first = cells[y >> 1], maps[plane, y], 4 * plane + 2 * (y & 1)
-            for x in range(len(target)):
-                target[x] = levels[plane, source[x >> 1, first + (x & 1)]]
+def _unpack(cells: Array) -> Array:
+    """The bytes of each map, K x H x W. The two bytes of a cell's row move as one number."""
+    rows, columns, channels = cells.shape
+    planes = np.empty((channels // 4, 2 * rows, columns), np.uint16)
+    cv2.split(cells.view(np.uint16), [plane[row::2] for plane in planes for row in range(2)])
+    return planes.view(np.uint8)
 
 
 def _run(session: Any, cells: Array, outputs: int) -> Array:
