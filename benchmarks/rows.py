@@ -3,8 +3,22 @@
 from collections.abc import Callable
 from typing import NamedTuple
 
-from benchmarks.runs import Timed, bare_read, help_seconds, on_images, on_slide, peer, stages
-from benchmarks.scale import DOUBLE, HUGE, SLIDE, TENTH
+from benchmarks.runs import (
+    Timed,
+    bare_read,
+    first_run_seconds,
+    help_seconds,
+    on_arrays,
+    on_images,
+    on_slide,
+    peer,
+    stages,
+)
+from benchmarks.scale import DOUBLE, HUGE, LARGE, SLIDE, TENTH
+from hemalum.pipeline.detect import MARGIN
+from hemalum.pipeline.detection import TILE
+
+OVERLAP = (1 + 2 * MARGIN / TILE) ** 2  # how often a pixel is in a tile or its margin
 
 
 class Row(NamedTuple):
@@ -28,6 +42,20 @@ def two_against_one(size: tuple[int, int]) -> float:
     return one.wall / two.wall
 
 
+def score_rate() -> float:
+    return on_slide("score", stain="ki67").rate
+
+
+def beside_networks() -> float:
+    networks = OVERLAP * (stages()["convolutions"] + stages()["type_convolutions"])
+    return (1 / on_slide("nuclei").rate - networks) / stages()["decoding"]
+
+
+def sampling_gain() -> float:
+    whole = on_slide("score", stain="ki67", size=LARGE, tries=1)
+    return whole.cpu / on_slide("score --sample 10000", stain="ki67", size=LARGE).cpu
+
+
 def huge(command: str) -> Timed:
     return on_slide(command, workers=2, size=HUGE, tries=1)
 
@@ -37,13 +65,50 @@ ROWS = {
         "`nuclei`, area per CPU-second, against HistomicsTK",
         lambda: on_slide("nuclei").rate / histomicstk().rate,
         "x",
-        least=20,
+        least=42,
     ),
     "score": Row(
-        "`score` on Ki-67, against HistomicsTK",
-        lambda: on_slide("score", stain="ki67").rate / histomicstk("ki67").rate,
+        "`score` on Ki-67, against HistomicsTK on H&E",
+        lambda: score_rate() / histomicstk().rate,
         "x",
-        least=20,
+        least=42,
+    ),
+    "score-ki67": Row(
+        "the same, against HistomicsTK on Ki-67",
+        lambda: score_rate() / histomicstk("ki67").rate,
+        "x",
+    ),
+    "overhead": Row(
+        "`nuclei` less its networks, against bare decoding", beside_networks, "x", most=3.5
+    ),
+    "typing": Row(
+        "CPU time that typing adds to `score`",
+        lambda: 100 * (share := stages()["types"] * OVERLAP * score_rate()) / (1 - share),
+        "%",
+        most=15,
+    ),
+    "fields": Row(
+        "`score` on 200 fields of 640 pixels, area per CPU-second, against a slide",
+        lambda: on_images(200, workers=1).rate / score_rate(),
+        "x",
+        least=0.35,
+    ),
+    "array": Row(
+        "`hemalum.score(array)` on such a field, warm, against a slide",
+        lambda: on_arrays().rate / score_rate(),
+        "x",
+        least=0.4,
+    ),
+    "sample": Row(
+        "`score --sample 10000` on 100 mm², speed against the full run",
+        sampling_gain,
+        "x",
+        least=10,
+    ),
+    "regions": Row(
+        "`regions`, CPU time, against `nuclei`",
+        lambda: on_slide("regions", tries=1).cpu / on_slide("nuclei").cpu,
+        "x",
     ),
     "dictionary": Row(
         "`nuclei --model dictionary`, against HistomicsTK",
@@ -81,9 +146,9 @@ ROWS = {
         "`nuclei`, speed of two workers against one, by wall time",
         lambda: two_against_one(SLIDE),
         "x",
-        least=1.8,
+        least=1.85,
     ),
-    "two-workers-44": Row("the same on 44 mm²", lambda: two_against_one(DOUBLE), "x", least=1.8),
+    "two-workers-44": Row("the same on 44 mm²", lambda: two_against_one(DOUBLE), "x", least=1.85),
     "one-core": Row(
         "`nuclei --workers 1`, CPU time over wall time",
         lambda: on_slide("nuclei").cpu / on_slide("nuclei").wall,
@@ -94,7 +159,7 @@ ROWS = {
         "`nuclei` and `segment` on 2 gigapixels, two workers, peak memory",
         lambda: max(huge("nuclei").memory, huge("segment").memory),
         " GB",
-        most=1.5,
+        most=1,
     ),
     "area": Row(
         "`nuclei` on ten times the area, wall time",
@@ -114,6 +179,7 @@ ROWS = {
         " GB",
         most=1.5,
     ),
+    "first-run": Row("a machine's first run, extra time", first_run_seconds, " s", most=7),
     "help": Row("`hemalum --help`", help_seconds, " s", most=0.4),
     "field": Row(
         "`score` on one 640-pixel field", lambda: on_images(1, workers=2).wall, " s", most=3
@@ -130,5 +196,6 @@ STAGES = {
     ),
     "separate": ("separating", None),
     "measure": ("measuring and outlining", None),
+    "types": ("typing cells", None),
     "write": ("writing CSV and GeoJSON", None),
 }

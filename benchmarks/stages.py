@@ -18,10 +18,11 @@ import tifffile
 from benchmarks.scale import FIELD, MPP, PEER_FIELDS
 from hemalum.color.lookup import count_colors
 from hemalum.color.segmentation import fit_components
-from hemalum.core.arrays import Box, Patch
+from hemalum.core.arrays import Array, Box, Patch
 from hemalum.io.models import load_model
-from hemalum.io.nucleus_files import published, write_cells
+from hemalum.io.nucleus_files import cell_text, published, write_cells
 from hemalum.measure.nuclei import measure
+from hemalum.models.onnx import session
 from hemalum.pipeline.survey import find_tissue
 from hemalum.separation.separate import separate
 from hemalum.slides.reader import Slide, open_slide
@@ -60,15 +61,24 @@ def nucleus_stages(slide: Slide, folder: Path) -> dict[str, float]:
     seconds["separate"], labels = timed(
         lambda: separate(found.probability, found.weight, standard_area=area, rules=found.rules)
     )
-    seconds["measure"], nuclei = timed(
-        lambda: measure(labels, rgb, found, tissue.glass, mpp=model.mpp).cells
+    seconds["measure"], tile = timed(
+        lambda: measure(labels, rgb, found, tissue.glass, mpp=model.mpp)
     )
-    placed = nuclei.moved(5000, 5000, downsample)
-    placed = placed.with_columns(id=np.arange(len(placed)))
-    seconds["write"] = timed(lambda: write_cells(folder, [published(placed, MPP, with_dab=False)]))[
-        0
-    ]
+    types = load_model("cell-types")
+    seconds["types"], typed = timed(lambda: tile.measured([types.adapt("H&E")]))
+    seconds["convolutions"] = _run_alone(model.graph, "cells", side // 2 + 1, 12)
+    seconds["type_convolutions"] = _run_alone(types.graph, "planes", side // 2, 4)
+    placed = typed.cells.moved(5000, 5000, downsample).with_columns(id=np.arange(len(tile.cells)))
+    cells = published(
+        placed.with_category("type", placed.type_index, types.classes), MPP, with_dab=False
+    )
+    seconds["write"], _ = timed(lambda: write_cells(folder, [cell_text(cells)]))
     return {name: spent / (FIELDS * FIELD * MPP / 1000) ** 2 for name, spent in seconds.items()}
+
+
+def _run_alone(graph: Array, name: str, side: int, channels: int) -> float:
+    runner, blank = session(graph.tobytes()), np.zeros((1, side, side, channels), np.uint8)
+    return timed(lambda: runner.run(None, {name: blank}))[0]
 
 
 def color_rate(slide: Slide) -> float:

@@ -12,13 +12,14 @@ import threading
 from collections import deque
 from collections.abc import Callable, Generator, Sequence
 from concurrent.futures import FIRST_COMPLETED, BrokenExecutor, Future, ProcessPoolExecutor, wait
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from functools import partial
 from multiprocessing.connection import Connection
 from typing import TypeAlias
 
 from hemalum.cohort.own_process import own_process
 from hemalum.cohort.process import TOO_LARGE, Failure, WorkItem, process
+from hemalum.cohort.warm_up import compile_later_kernels, help_to_compile
 from hemalum.pipeline.job import Job, Run
 
 SMALL_PIXELS = 50_000_000
@@ -32,7 +33,9 @@ def run_locally(job: Job, items: Sequence[WorkItem], cores: int, watch: Watcher)
     """Yield each item as it ends."""
     if len(items) <= 1:  # a crash can cost no other input
         for item in items:
-            yield item, process(job, item, Run(cores, partial(watch, item)))
+            with help_to_compile() if cores > 1 and "nuclei" in job.columns else nullcontext():
+                failure = process(job, item, Run(cores, partial(watch, item)))
+            yield item, failure
         return
     large = []
     for item, failure in _in_workers(job, items, min(cores, len(items)), cores, watch):
@@ -48,6 +51,8 @@ def _in_workers(
 ) -> Finished:
     waiting, workers = deque(items), [_Worker(job) for _ in items[:count]]
     idle = list(workers)
+    if len(workers) > 1 and "nuclei" in job.columns:
+        workers[-1].pool.submit(compile_later_kernels)
     busy: dict[Future, tuple[_Worker, WorkItem]] = {}
     try:
         while waiting or busy:

@@ -29,11 +29,10 @@ from hemalum.pipeline.score import positive_call
 from hemalum.pipeline.tiles import grid
 from hemalum.scoring.counting import enough_tumor
 
-# What QuPath and the public sets call the shipped model's types.
+# What the public sets call the shipped model's types.
 SYNONYMS = {
     **dict.fromkeys(["epithelial", "epithelium"], "tumor"),
-    **dict.fromkeys(["immune cells", "lymphocyte", "lymphocytes"], "immune"),
-    "stroma": "stromal",
+    **dict.fromkeys(["lymphocyte", "lymphocytes"], "immune"),
 }
 
 

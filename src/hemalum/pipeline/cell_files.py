@@ -28,7 +28,7 @@ def write_tables(cells: SlideCells, folder: Path) -> None:
 
 def write_arrays(cells: SlideCells, sought: TumorGrid | None, folder: Path) -> None:
     """Write `cells.npz`."""
-    context, analyzed, types = cells.context, cells.analyzed, cells.counting.types
+    context, analyzed = cells.context, cells.analyzed
     slide, selection, downsample = context.slide, context.selection, context.tissue.downsample
     parts = selection.parts if selection else ()
     spans = [Ragged.of(np.zeros((0, 3), np.int32), np.zeros(1, int))] * len(parts)
@@ -42,13 +42,12 @@ def write_arrays(cells: SlideCells, sought: TumorGrid | None, folder: Path) -> N
     pieces = spans_of(context.pieces.labels * analyzed, len(context.pieces.rows))
     none = np.zeros(0, np.int32)
     members = [cells.members.get(part, none) for part in range(len(parts))]
-    by_type = bool(selection and selection.type_model)
     arrays = CellArrays(
         cells.points,
         Ragged.of(
             np.concatenate([none, *members], dtype="i4"), np.fromiter(map(len, members), int)
         ),
-        np.array([types.index(part.name) if by_type else -1 for part in parts], int),
+        np.array([part.type_index for part in parts], int),
         Ragged.concatenate([spans_of(analyzed, 1), pieces, *spans]),
         downsample,
         slide.width * slide.height * ((slide.mpp or np.nan) / 1000) ** 2 / analyzed.size,

@@ -27,6 +27,7 @@ class Part(NamedTuple):
     name: str
     kind: Literal["annotation", "class"]
     class_name: str
+    type_index: int = -1  # of a part that is a type of cell, and no place
 
 
 class Selection:
@@ -200,6 +201,9 @@ class CellTypes(Selection):
         super().__init__(description, classes)
         self.type_model, self.counted_types = model, self.classes
         self._indices = [model.classes.index(name) for name in classes]
+        self.parts = tuple(
+            p._replace(type_index=n) for p, n in zip(self.parts, self._indices, strict=True)
+        )
 
     def members(self, nuclei: CellTable) -> dict[int, Array]:
         return _rows_of(nuclei.type_index, self._indices)
