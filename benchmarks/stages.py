@@ -23,8 +23,8 @@ from hemalum.io.models import load_model
 from hemalum.io.nucleus_files import cell_text, published, write_cells
 from hemalum.measure.nuclei import measure
 from hemalum.models.onnx import session
+from hemalum.nuclei.separation import separate
 from hemalum.pipeline.survey import find_tissue
-from hemalum.separation.separate import separate
 from hemalum.slides.reader import Slide, open_slide
 
 T = TypeVar("T")

@@ -9,8 +9,8 @@ import numpy as np
 from experiments.separation.study import Row
 from hemalum.core.arrays import Patch
 from hemalum.io.models import load_model
+from hemalum.nuclei.separation import PUBLISHED, separate
 from hemalum.scenes.stained import draw_ihc
-from hemalum.separation.separate import PUBLISHED, separate
 from hemalum.stains.density import WHITE
 
 SIDE = 256

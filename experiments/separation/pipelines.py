@@ -9,7 +9,7 @@ from scipy import ndimage
 from experiments.separation.rivals import jung_kim, seeded_watershed
 from hemalum.core.arrays import Array
 from hemalum.models.nuclei.model import NucleusMap
-from hemalum.separation.separate import DEFAULT, PUBLISHED, THRESHOLD, separate
+from hemalum.nuclei.separation import DEFAULT, PUBLISHED, THRESHOLD, separate
 
 _WATERSHED = PUBLISHED._replace(deep=0.0, small=0.0, speck=0.0)
 

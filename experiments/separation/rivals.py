@@ -11,10 +11,10 @@ from sklearn.discriminant_analysis import QuadraticDiscriminantAnalysis
 from hemalum.core.arrays import RGB, Array
 from hemalum.models.nuclei.model import Mapper, NucleusMap
 from hemalum.models.patches.dictionary import UNLABELED
-from hemalum.separation.distance import grey_weighted_distance
-from hemalum.separation.flood import flood
-from hemalum.separation.merging import merge_tree
-from hemalum.separation.separate import THRESHOLD
+from hemalum.nuclei.distance import grey_weighted_distance
+from hemalum.nuclei.flood import flood
+from hemalum.nuclei.merging import merge_tree
+from hemalum.nuclei.separation import THRESHOLD
 
 LEAST_OUTER_ANGLE = 90.0  # degrees
 SEED_DEPTH = 0.3  # better than 0.4 or 0.5 on the network's map

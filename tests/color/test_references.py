@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 
 from hemalum.color.discriminant import best_class, fit_discriminant
-from hemalum.color.labeling import label_by_examples
+from hemalum.color.labelling import label_by_examples
 from hemalum.color.lookup import as_pixels, count_colors
 from hemalum.color.quantiles import channel_histograms, map_channels, match_quantiles
 from hemalum.color.references import (

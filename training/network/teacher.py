@@ -18,7 +18,7 @@ from torch.nn import functional
 
 from hemalum.core.arrays import RGB, Array
 from hemalum.models.nuclei.network import STRIDE, input_table
-from hemalum.separation.separate import separate
+from hemalum.nuclei.separation import separate
 from training.descent import CHANNELS_LAST, fast_arithmetic
 from training.network.crops import MPP
 from training.network.examples import SIDE, Source, example

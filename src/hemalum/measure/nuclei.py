@@ -11,7 +11,7 @@ from hemalum.core.measure import Measure, Tile
 from hemalum.core.ragged import Ragged, ranges
 from hemalum.measure.outlines import shapes, trace
 from hemalum.models.nuclei.model import NucleusMap
-from hemalum.separation.separate import THRESHOLD
+from hemalum.nuclei.separation import THRESHOLD
 from hemalum.stains.density import density_table
 
 RING = 2.0  # µm

@@ -4,7 +4,7 @@ from hemalum.core.arrays import RGB, Color
 from hemalum.core.measure import Tile
 from hemalum.measure.nuclei import measure
 from hemalum.models.nuclei.model import NucleusMap, NucleusModel
-from hemalum.separation.separate import separate
+from hemalum.nuclei.separation import separate
 
 # Working pixels around a tile: the widest clump that is searched, and the context of its far side.
 MARGIN = 48

@@ -12,7 +12,7 @@ from hemalum.annotator.editing.viewport import Raster, Viewport
 from hemalum.color.assignment import PlaneClassifier, train_classifier
 from hemalum.color.clusters import CLASSES, cluster_colors
 from hemalum.color.cylinder import from_cylinder, to_cylinder
-from hemalum.color.labeling import label_by_examples
+from hemalum.color.labelling import label_by_examples
 from hemalum.color.learning import Example as Labeled
 from hemalum.color.learning import train_components
 from hemalum.color.lookup import ColorTable, as_pixels

@@ -30,7 +30,7 @@ from hemalum.models.patches.dictionary import (
     class_probabilities,
     learn_dictionary,
 )
-from hemalum.separation.separate import THRESHOLD, Rules, separate
+from hemalum.nuclei.separation import THRESHOLD, Rules, separate
 
 WORKING_MPP = 0.5
 STRIDE = 2

@@ -6,7 +6,7 @@ from typing import NamedTuple, Protocol, TypeAlias
 
 from hemalum.core.arrays import RGB, Array, Color, Patch
 from hemalum.core.spec import ModelSpec
-from hemalum.separation.separate import DEFAULT, Rules
+from hemalum.nuclei.separation import DEFAULT, Rules
 
 
 class NucleusMap(NamedTuple):

@@ -14,7 +14,7 @@ from hemalum.core.errors import HemalumError
 from hemalum.core.spec import ModelSpec
 from hemalum.models import onnx
 from hemalum.models.nuclei.model import Mapper, NucleusMap
-from hemalum.separation.separate import Rules
+from hemalum.nuclei.separation import Rules
 from hemalum.stains.density import density_table, optical_density
 
 STRIDE = 8  # The network halves an image three times, so it takes sides in multiples of this.

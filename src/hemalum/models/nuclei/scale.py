@@ -7,7 +7,7 @@ import numpy as np
 
 from hemalum.core.arrays import Array, Color, Patch
 from hemalum.models.nuclei.model import NucleusModel
-from hemalum.separation.separate import separate
+from hemalum.nuclei.separation import separate
 
 FINEST, COARSEST = 0.08, 1.0  # µm
 # The guesses go past COARSEST, so that a low-power photograph is known for what it is.

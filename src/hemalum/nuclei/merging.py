@@ -10,7 +10,7 @@ import numpy as np
 
 from hemalum.core.arrays import Array
 from hemalum.core.compiled import kernel
-from hemalum.separation.flood import Basins
+from hemalum.nuclei.flood import Basins
 
 LARGE, SMALL = 2.5, 0.6  # the published limits on area, in standard areas
 

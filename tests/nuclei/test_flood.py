@@ -5,7 +5,7 @@ from hypothesis import given
 from scipy import ndimage
 from skimage.segmentation import watershed
 
-from hemalum.separation.flood import flood
+from hemalum.nuclei.flood import flood
 from tests.maps import clouds, same_partition, seeds
 
 

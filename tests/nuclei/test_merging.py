@@ -4,8 +4,8 @@ from hypothesis import given
 from scipy import ndimage
 from skimage.morphology import h_maxima
 
-from hemalum.separation.flood import flood
-from hemalum.separation.merging import absorb_small, join_narrow, merge_tree
+from hemalum.nuclei.flood import flood
+from hemalum.nuclei.merging import absorb_small, join_narrow, merge_tree
 from tests.maps import clouds, seeds
 
 

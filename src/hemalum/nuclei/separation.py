@@ -9,9 +9,9 @@ from typing import NamedTuple
 import numpy as np
 
 from hemalum.core.arrays import Array
-from hemalum.separation.distance import grey_weighted_distance
-from hemalum.separation.flood import flood
-from hemalum.separation.merging import absorb_small, join_narrow, merge_tree, search
+from hemalum.nuclei.distance import grey_weighted_distance
+from hemalum.nuclei.flood import flood
+from hemalum.nuclei.merging import absorb_small, join_narrow, merge_tree, search
 
 THRESHOLD = 0.5
 WIDEST_CLUMP = 36  # pixels; a wider clump is cut at its deepest saddles before the search

@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import ndimage
 
-from hemalum.separation.distance import LEAST_WEIGHT, grey_weighted_distance
+from hemalum.nuclei.distance import LEAST_WEIGHT, grey_weighted_distance
 from tests.maps import clouds, disks, seeds
 
 

@@ -5,10 +5,10 @@ import pytest
 from hypothesis import given
 from scipy import ndimage
 
-from hemalum.separation.distance import grey_weighted_distance
-from hemalum.separation.flood import flood
-from hemalum.separation.merging import merge_tree
-from hemalum.separation.separate import DEFAULT, PUBLISHED, WIDEST_CLUMP, separate
+from hemalum.nuclei.distance import grey_weighted_distance
+from hemalum.nuclei.flood import flood
+from hemalum.nuclei.merging import merge_tree
+from hemalum.nuclei.separation import DEFAULT, PUBLISHED, WIDEST_CLUMP, separate
 from tests.maps import clouds, disks, same_partition, seeds, sheet
 
 both_rules = pytest.mark.parametrize("rules", [DEFAULT, PUBLISHED], ids=["default", "published"])
