@@ -3,7 +3,7 @@ BIN := .venv/bin
 # The tests start the command hundreds of times, and each start would compile the source again.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo test test-oldest lint benchmark experiments
+.PHONY: demo test test-oldest lint manual benchmark experiments
 
 demo: .venv/product
 	$(BIN)/hemalum demo -o build/demo
@@ -24,6 +24,9 @@ lint: .venv/tools
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 	npm install --silent --no-package-lock && npm run --silent lint
+
+manual: .venv/tools
+	$(BIN)/mkdocs build
 
 benchmark: .venv/tools
 	$(BIN)/python -m benchmarks

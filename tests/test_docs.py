@@ -2,6 +2,7 @@
 
 import inspect
 import json
+import pkgutil
 import re
 import shutil
 import subprocess
@@ -141,6 +142,10 @@ def test_links_and_named_tests_exist(page):
     sources = "".join(path.read_text() for path in (ROOT / "tests").rglob("test_*.py"))
     for name in re.findall(r"\b(test_\w+)`", text):
         assert f"def {name}(" in sources, name
+    for name in re.findall(r"\b([\w/]+\.py)::", text):
+        assert (ROOT / "tests" / name).exists(), name
+    for name in re.findall(r"\| `(\w+(?:\.\w+){2,})`", text * page.name.startswith("methods")):
+        assert pkgutil.resolve_name(f"hemalum.{name}")
     for name in re.findall(r"\b((?:tests|src|training|benchmarks)/[\w/]+\.py)", text):
         assert (ROOT / name).exists(), name
 
@@ -148,5 +153,5 @@ def test_links_and_named_tests_exist(page):
 @pytest.mark.parametrize("name", sorted(set(hemalum.__all__) - {"__version__"}))
 def test_public_names_are_documented_and_typed(name):
     assert inspect.getdoc(getattr(hemalum, name))
-    assert re.search(rf"`(hemalum\.)?{name}`", (ROOT / "docs/python.md").read_text())
+    assert f"::: hemalum.{name}\n" in (ROOT / "docs/reference.md").read_text()
     assert f"import {name} as {name}" in Path(hemalum.__file__).with_suffix(".pyi").read_text()
