@@ -204,8 +204,18 @@ def test_corrected_types_train_a_model_that_gives_them_elsewhere(tmp_path):
     boxes = shapely.box([0, 512, 0], [0, 0, 256], [512, 1024, 1024], [256, 256, 512])
     scored.correct(*zip(boxes, ("Stromal", "Tumor", "Ignore*"), strict=True))
     run("train", "cell-types", scored.folder, "-o", model)
-    typed = hemalum.score(rgb, mpp=0.5, within=model).nuclei.query("y > 256")
-    assert (typed.type == "Stromal").groupby(typed.x < 512).mean().diff()[True] > 0.4
+    area = draw(tmp_path / "lower.geojson", (boxes[2], "Tumor"))
+    options = "score", "--within", model, "--within", area
+    again = Scored(tmp_path / "again", scored.image, *options)
+    again.run()
+    typed = again.nuclei
+    assert (typed.type == "stromal").groupby(typed.x < 512).mean().diff()[True] > 0.4
+
+    again.correct((shapely.box(0, 0, 1024, 512), "Tumor"))
+    parts = rows(again.folder / "annotations.csv")
+    assert [int(part["nuclei"]) for part in parts] == [len(typed)] * 3
+    (note,) = hemalum.train("cell-types", again.folder).notes
+    assert f"where it did with {(typed.type == 'tumor').sum()}." in note
 
 
 def test_spans_are_the_pixels_of_their_labels():

@@ -12,7 +12,11 @@ from hemalum.cli.terminal import complain, say
 
 Kind = Annotated[str, Argument(metavar="KIND", help="components, nuclei, regions or cell-types.")]
 Dataset = Annotated[
-    Path, Argument(metavar="DATASET", help="A folder: images, and masks, points or annotations.")
+    Path,
+    Argument(
+        metavar="DATASET",
+        help="A folder: images, and masks, points or annotations. Or reviewed results.",
+    ),
 ]
 
 
@@ -56,7 +60,9 @@ def train(
         classes = [f"{name} ({label})" for label, name in enumerate(classes, 1)]
     learned = ", ".join(classes) or "nuclei"
     say(f"Learned {learned} from {len(samples)} image{'s' * (len(samples) > 1)}.")
-    if result.held_out is None:
+    if result.dataset.is_review:
+        say("Corrections give no held-out score; try the model on slides that were not corrected.")
+    elif result.held_out is None:
         say("There were too few groups to hold any out, so there is no held-out score.")
     else:
         for row in result.held_out.failures:

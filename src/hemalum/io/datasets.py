@@ -42,6 +42,7 @@ class Dataset:
     samples: tuple[Sample, ...]
     classes: dict[int, str]  # from classes.csv
     notes: tuple[str, ...] = ()  # what was left out, and why
+    is_review: bool = False  # a results folder, whose samples' annotations are corrections
 
     @cached_property
     def has_areas(self) -> bool:

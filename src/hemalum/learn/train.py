@@ -11,7 +11,7 @@ from hemalum.core.errors import UsageError
 from hemalum.io.datasets import Dataset, Sample, read_dataset
 from hemalum.io.ledger import read_ledger
 from hemalum.io.models import save_model
-from hemalum.learn.corrected_types import corrected_dataset
+from hemalum.learn.corrected_types import CorrectionTrainer, corrected_dataset
 from hemalum.learn.evaluate import Evaluation, evaluate_dataset, with_truth
 from hemalum.learn.samples import (
     TooLittle,
@@ -113,6 +113,7 @@ def train(
     run = Run(workers, progress)
     listed = dataset if isinstance(dataset, Dataset) else _listed(kind, Path(dataset), mpp)
     chosen = with_truth(kind, listed.for_training(split), to_learn=True)
+    hold_out &= not chosen.is_review  # most of its labels are a model's own answers
     trainer = _trainer(kind, chosen, learner or LEARNERS[0], references or 10, contexts)
 
     def collect(sample: Sample, run: Run) -> Any:
@@ -169,7 +170,7 @@ def _trainer(
             return ComponentTrainer(dataset, references)
         case "nuclei":
             return NucleusTrainer(dataset)
-    return CellTrainer(dataset)
+    return CorrectionTrainer(dataset) if dataset.is_review else CellTrainer(dataset)
 
 
 def _held_out(

@@ -12,6 +12,8 @@ _BATCH = 256
 _RATE = 0.01
 _DECAY = 1e-3
 _NOISE_ROWS = 4096  # drawn once and reused, since drawing noise costs more than a step
+_STIFFNESS = 0.1  # the penalty on moving an output weight, in `adjusted`
+_BIAS_INPUT = 3.0  # so that a class's share moves more readily than its looks
 
 
 class Perceptron(NamedTuple):
@@ -89,6 +91,33 @@ def fit_perceptron(
     hidden[:-1] /= spread[:, None]
     hidden[-1] -= mean @ hidden[:-1]
     return Perceptron(hidden, output)
+
+
+def adjusted(
+    head: Perceptron, features: Array, labels: Array, weights: Array, prior: Array
+) -> Perceptron:
+    """`head` with its output layer moved toward some labels, as little as they call for.
+
+    `prior` has each row's factors on the probabilities.
+    """
+    from scipy.optimize import minimize
+
+    active = _activate(features, head.hidden).astype(np.float64)
+    scores = active @ head.output[:-1] + head.output[-1] + np.log(prior)
+    mean, spread = active.mean(axis=0), active.std(axis=0).mean() + 1e-6
+    inputs = np.column_stack([(active - mean) / spread, np.full(len(active), _BIAS_INPUT)])
+    truth, shares = np.eye(scores.shape[1])[labels], weights[:, None] / weights.sum()
+
+    def loss(change: Array) -> tuple[float, Array]:
+        odds = _softmax(scores + inputs @ change.reshape(head.output.shape))
+        value = -(shares * truth * np.log(odds)).sum() + _STIFFNESS * change @ change / 2
+        return value, (inputs.T @ (shares * (odds - truth))).ravel() + _STIFFNESS * change
+
+    found = minimize(loss, np.zeros(head.output.size), jac=True, method="L-BFGS-B")
+    *change, bias = found.x.reshape(head.output.shape)
+    layer = np.array(change) / spread
+    output = head.output + np.vstack([layer, _BIAS_INPUT * bias - mean @ layer])
+    return Perceptron(head.hidden, output.astype(np.float32))
 
 
 def _activate(features: Array, layer: Array) -> Array:

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 
 import hemalum
 from hemalum.core.kinds import ResultKind
+from hemalum.core.marker import MARKERS
 from hemalum.io.annotations.read import class_key
 from hemalum.io.dataset_writer import Place
 from hemalum.io.models import kind_of
@@ -69,13 +70,16 @@ def uses_of(model: Any, path: Path, counting: Callable[[], Command]) -> list[Com
         case "nuclei":
             return [counting().given(model=path)]
         case "cell-types":
-            return [counting().given(within=path, classes=_counted_class(model))]
+            command = counting()
+            marker = MARKERS.get(command.options.get("marker", ""))
+            counted = _counted_class(model, marker.cells if marker else DEFAULT_CLASS)
+            return [command.given(within=path, classes=counted)]
     within = counting().given(within=path, classes=_counted_class(model))
     return [Command(ResultKind.REGIONS, {"model": path}), within]
 
 
-def _counted_class(model: Any) -> str | None:
-    """A class to choose, where the default does not exist."""
-    if DEFAULT_CLASS in map(class_key, model.classes):
-        return None
-    return min(model.classes, key=lambda name: name == OTHER)
+def _counted_class(model: Any, wanted: str = DEFAULT_CLASS) -> str | None:
+    """The class to name: `wanted` if the model has it. None is the command's default."""
+    ranks = {class_key(wanted): 0, DEFAULT_CLASS: 1}
+    name = min(model.classes, key=lambda name: ranks.get(class_key(name), 2 + (name == OTHER)))
+    return None if class_key(name) == DEFAULT_CLASS else name

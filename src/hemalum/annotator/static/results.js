@@ -30,7 +30,7 @@ const KINDS = {
   heat: ["heat", "% positive map", "K"],
 };
 export const HOT_SPOT = [230, 0, 160];
-const TUMOR = [255, 200, 0];
+const TUMOR = [255, 255, 0];
 
 let runs = [];
 const preferred = []; // the folders that were chosen, the latest first
