@@ -161,7 +161,7 @@ def test_points_as_a_spreadsheet_saves_them(read):
         ("a.geojson", "[" * 100_000, "damaged"),
         ("a.xml", "<svg/>", "not the XML of"),
         ("a.xml", '<!DOCTYPE a [<!ENTITY b "c">]><Annotations>&b;</Annotations>', "Forbidden"),
-        ("a.roi", "Iout", "too short"),
+        ("a.roi", "Iout", "damaged"),
         ("a.zip", "text", "damaged"),
         ("a.qpdata", "", "must end in"),
     ],
