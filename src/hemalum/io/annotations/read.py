@@ -5,6 +5,7 @@ import struct
 import unicodedata
 import zipfile
 import zlib
+from functools import lru_cache
 from pathlib import Path, PurePath
 
 import numpy as np
@@ -92,9 +93,11 @@ def require_overlap(geometries: list[shapely.Geometry], slide: Slide, subject: s
         )
 
 
+@lru_cache(1024)
 def class_key(name: str) -> str:
     """What two spellings of one class share: `Tumor`, `tumor ` and `tumour` are the same."""
-    key = " ".join(unicodedata.normalize("NFKC", name).casefold().replace(":", ": ").split())
+    folded = unicodedata.normalize("NFKC", unicodedata.normalize("NFKC", name).casefold())
+    key = " ".join(folded.replace(":", ": ").split())
     key = key.rstrip(".").replace("tumour", "tumor")
     return {"stromal": "stroma", "immune cells": "immune"}.get(key, key)  # ours, and QuPath's
 
@@ -139,10 +142,12 @@ def _read_points(path: Path) -> list[Annotation]:
     table = read_table(path, "x", "y").without_total()
     xy = np.column_stack([table.required_numbers("x"), table.required_numbers("y")])
     rows: dict[str, list[int]] = {}
+    spellings: dict[str, str] = {}
     column = next((name for name in _CLASS_COLUMNS if name in table), "class")
     for row, names in enumerate(zip(table.text("cell_type"), table.text(column), strict=True)):
         # As QuPath writes a class with a type and a stain: "Tumor: Positive".
-        rows.setdefault(": ".join(filter(None, names)), []).append(row)
+        name = ": ".join(filter(None, names))
+        rows.setdefault(spellings.setdefault(class_key(name), name), []).append(row)
     annotations = []
     for name, chosen in rows.items():
         if name.endswith("*") and "width" in table:  # a field, given by its top left corner
