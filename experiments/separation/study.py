@@ -22,6 +22,7 @@ from hemalum.models.patches.dictionary import UNLABELED
 from hemalum.pipeline.job import Run
 from hemalum.pipeline.tiles import read_patch
 from hemalum.scoring.call import ModelCall, fit_call
+from hemalum.stains.immunostain import stains_in_patches
 
 Row = dict[str, Any]
 
@@ -94,7 +95,8 @@ def _errors_of(sample: Sample, dictionary: DictionaryModel, bayes: Mapper) -> It
         nuclei = nuclei.select(nuclei.probability > found.least_probability)
         counts = {"all": point_errors(marks.xy / downsample, nuclei.rasterize(box))}
         if marks.called.any():
-            call = ModelCall(model.classes.index("positive")) if model.classes else fit_call(nuclei)
+            own = fit_call(nuclei, stains_in_patches([patch], glass, WORKING_MPP))
+            call = ModelCall(model.classes.index("positive")) if model.classes else own
             positives = nuclei.select(call(nuclei)).rasterize(box)
             counts["positive"] = point_errors(marks.xy[marks.positive] / downsample, positives)
         for nuclei_counted, errors in counts.items():

@@ -23,6 +23,9 @@ def test_stain_measures_match_plain_means(seed):
     for row in range(len(nuclei)):
         inside = ndimage.binary_fill_holes(labels == row + 1, np.ones((3, 3)))
         assert nuclei.density[row] == pytest.approx(density[inside].mean(axis=0), abs=1e-4)
+        gray = density[inside].sum(axis=1)
+        pale = density[inside][gray <= gray.mean()].mean(axis=0)
+        assert nuclei["_pale"][row] == pytest.approx(pale, abs=1e-3)
         assert nuclei.texture[row] == pytest.approx(density[inside].mean(axis=1).std(), abs=2e-3)
         assert nuclei.probability[row] == pytest.approx(probability[inside].mean(), abs=1e-4)
 

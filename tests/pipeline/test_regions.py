@@ -43,8 +43,12 @@ def test_tiles_leave_no_seams(model, monkeypatch):
     assert (hemalum.find_regions(rgb, model, mpp=0.9, workers=2).labels == whole).all()
 
 
-def test_an_unknown_pixel_size_is_assumed_and_said(model):
-    assert "took it for the 1 µm" in hemalum.find_regions(nests(7)[0], model).checks[0]
+def test_an_unknown_pixel_size_is_estimated_or_else_assumed_and_said(model):
+    rgb, truth, _ = nests(7)
+    result = hemalum.find_regions(rgb, model)
+    assert ((result.labels == 1) == truth).mean() > 0.9
+    assert result.figures["analyzed_area_mm2"] is None
+    assert "took it for the 1 µm" in hemalum.find_regions(np.full_like(rgb, 240), model).checks[-1]
 
 
 def test_the_files_agree_with_each_other_and_serve_as_within(model, tmp_path):

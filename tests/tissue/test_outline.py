@@ -56,7 +56,7 @@ def test_the_section_is_found_and_the_glass_is_not(scene):
 def test_tissue_with_no_glass_is_not_taken_for_background():
     tissue, mask = survey(he(size=256, sheet=True).rgb)
     assert mask.all()
-    assert max(tissue.glass) - min(tissue.glass) < 2
+    assert tissue.glass == pytest.approx((243, 242, 245), rel=0.06)
 
 
 def test_fat_is_tissue():
@@ -166,11 +166,8 @@ def test_separate_pieces_are_numbered_and_sampled():
     core = ihc(size=512).rgb
     slide = open_slide(np.hstack([core, glass(), core]), mpp=0.5)
     tissue = find_tissue(slide)
-    assert tissue.at(tissue.pieces, np.array([256, 768, 1280]), np.full(3, 256)).tolist() == [
-        1,
-        0,
-        2,
-    ]
+    thirds = np.array_split(tissue.pieces, 3, axis=1)
+    assert [np.unique(third).tolist() for third in thirds] == [[0, 1], [0], [0, 2]]
     boxes = sample_boxes(slide, tissue, size=64, count=6)
     assert {box.x < 768 for box in boxes} == {True, False}
     assert all(tissue.touches(box) for box in boxes)
@@ -183,5 +180,6 @@ def test_a_real_slide_loses_its_dust_and_keeps_its_pale_fragments(data):
     with open_slide(data / "formats/slides/luna-1065626.svs") as slide:
         tissue = find_tissue(slide)
     assert tissue.pieces.max() == 4
+    assert 0.25 < tissue.mask.sum() * (tissue.downsample * slide.mpp / 1000) ** 2 < 0.3
     assert tissue.touches(Box(8100, 7200, 50, 50))
     assert not tissue.touches(Box(0, 0, 2000, 10000))

@@ -8,9 +8,9 @@ import numpy as np
 from hemalum.color.guards import ALWAYS_LUMEN
 from hemalum.color.lookup import ColorCounts, count_colors
 from hemalum.color.segmentation import BITS
-from hemalum.core.arrays import RGB, Array, Color, Mask, Patch
+from hemalum.core.arrays import RGB, Array, Color, Mask
 from hemalum.stains.density import optical_density
-from hemalum.stains.staining import stained_density
+from hemalum.stains.staining import Staining, stained_density
 
 AVERAGED = 4  # pixels a side; scanners differ less in such means than in their sharpest pixels
 AVERAGED_MPP = 2.0  # nominal: a normalization must not depend on the pixel size that a file claims
@@ -27,6 +27,7 @@ class ColorSample:
     averaged: RGB
     tissue: Mask
     glass: Color
+    staining: Staining
 
     @cached_property
     def means(self) -> ColorCounts:
@@ -42,10 +43,10 @@ class ColorSample:
 
     @cached_property
     def stain_density(self) -> Array:
-        """What `staining.recognize_staining` reads, from a few thousand of the means."""
+        """The density of a few thousand of the means that show their hue."""
         step = 1 + int((np.count_nonzero(self.tissue) / 8000) ** 0.5)
-        thinned = Patch(self.averaged[::step, ::step].copy(), self.tissue[::step, ::step])
-        return stained_density([thinned], self.glass, AVERAGED_MPP)
+        colors = self.averaged[::step, ::step][self.tissue[::step, ::step]]
+        return stained_density(colors, self.glass)
 
     @property
     def is_blank(self) -> bool:

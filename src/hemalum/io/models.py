@@ -32,6 +32,7 @@ SHIPPED = Path(__file__).parents[1] / "shipped"
 # (kind, learner) -> class, imported only when a file names it.
 LEARNERS = {
     ("components", "references"): "hemalum.color.segmentation:ComponentModel",
+    ("survey", "networks"): "hemalum.models.survey.model:SurveyModel",
     ("color-classifier", "planes"): "hemalum.color.assignment:PlaneClassifier",
     ("color-target", "statistics"): "hemalum.color.target:Target",
     ("nuclei", "dictionary"): "hemalum.models.nuclei.dictionary:DictionaryModel",

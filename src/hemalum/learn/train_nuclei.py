@@ -18,7 +18,7 @@ from hemalum.learn.samples import TooLittle, spread, tile_side
 from hemalum.models.nuclei.dictionary import WORKING_MPP, DictionaryModel, Example, train_dictionary
 from hemalum.pipeline.context import SlideContext
 from hemalum.pipeline.job import Run
-from hemalum.pipeline.pixel_size import MAX_MPP, estimated_mpp
+from hemalum.pipeline.pixel_size import MAX_MPP
 from hemalum.pipeline.tiles import grid, read_patch
 
 TILE = 768  # working pixels
@@ -41,7 +41,7 @@ class NucleusTrainer:
 
     def collect(self, sample: Sample, context: SlideContext, run: Run) -> LabeledTiles:
         slide = context.slide
-        mpp = slide.mpp or estimated_mpp(slide) or WORKING_MPP
+        mpp = context.mpp or WORKING_MPP
         if mpp > MAX_MPP:
             raise HemalumError(f"pixels of {mpp:.4g} µm are too coarse for nuclei")
         downsample, truth = WORKING_MPP / mpp, NucleusTruth(sample, slide)
@@ -54,9 +54,8 @@ class NucleusTrainer:
 
         def draw(box: Box) -> Example:
             rgb, tissue = read_patch(slide, context.tissue, box, downsample)
-            return Example(
-                rgb, tissue, context.tissue.glass, *_labels(truth, strokes, names, box, downsample)
-            )
+            labels = _labels(truth, strokes, names, box, downsample)
+            return Example(context.restain(rgb), tissue, context.tissue.glass, *labels)
 
         count = max(1, TILES // len(self._dataset.samples))
         return LabeledTiles(names, list(run.map(draw, spread(boxes, count))))

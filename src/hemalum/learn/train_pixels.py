@@ -59,7 +59,7 @@ class RegionTrainer:
 
     def collect(self, sample: Sample, context: SlideContext, run: Run) -> LabeledPixels:
         working, typical, _ = self._scale
-        downsample = working / (context.mpp or typical)
+        downsample = working / (context.slide.mpp or typical)
         truth = ClassTruth(sample, context, self._legend)
         any_stain = truth.share_on_ink() > ON_INK
         if any_stain:

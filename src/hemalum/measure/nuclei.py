@@ -28,7 +28,8 @@ def shape(tile: Tile) -> dict[str, Array]:
 def stain(tile: Tile) -> dict[str, Array]:
     """Mean RGB optical density inside and in a ring without nuclei (0 if they fill it).
 
-    Also the model's mean probability, and the standard deviation of gray density as `texture`.
+    Also the model's mean probability, the standard deviation of gray density as `texture`, and as
+    `_pale` the mean density of the pixels that are paler than the nucleus's mean.
     """
     # One compiled form serves writable and read-only images alike.
     pixels = np.ascontiguousarray(tile.rgb).view()
@@ -36,6 +37,7 @@ def stain(tile: Tile) -> dict[str, Array]:
     ring = max(1, round(RING / tile.mpp))
     inside, around = _stains(*tile.spans, pixels, density_table(tile.glass), tile.probability, ring)
     means = {"density": inside[:, :3], "probability": inside[:, 3], "texture": inside[:, 4]}
+    means["_pale"] = inside[:, 5:]
     return {name: column.copy() for name, column in means.items()} | {"surround": around}
 
 
@@ -66,9 +68,9 @@ def measure(labels: Array, rgb: RGB, found: NucleusMap, glass: Color, *, mpp: fl
 def _stains(
     spans: Array, offsets: Array, rgb: RGB, density: Array, probability: Array, ring: int
 ) -> tuple[Array, Array]:
-    """Mean density, probability and texture inside, and mean density in the ring."""
+    """Mean density, probability, texture and pale density inside, and mean density in the ring."""
     height, width = probability.shape
-    inside = np.zeros((len(offsets) - 1, 5), np.float32)
+    inside = np.zeros((len(offsets) - 1, 8), np.float32)
     around = np.zeros((len(offsets) - 1, 3), np.float32)
     reach = np.zeros(2 * ring + 1, np.int64)
     for k in range(2 * ring + 1):
@@ -101,6 +103,18 @@ def _stains(
         inside[n, 0], inside[n, 1], inside[n, 2] = red / count, green / count, blue / count
         inside[n, 3] = chance / count
         inside[n, 4] = math.sqrt(abs(square / count - ((red + green + blue) / count) ** 2)) / 3
+        mean = np.float32((red + green + blue) / count)
+        share, red, green, blue = _ZERO, _ZERO, _ZERO, _ZERO
+        for span in range(offsets[n], offsets[n + 1]):
+            row = np.uint64(spans[span, 0])
+            for x in range(np.uint64(spans[span, 1]), np.uint64(spans[span, 2])):
+                r, g = density[rgb[row, x, 0], 0], density[rgb[row, x, 1], 1]
+                b = density[rgb[row, x, 2], 2]
+                pale = np.float32(r + g + b <= mean)
+                share, red = share + pale, red + pale * r
+                green, blue = green + pale * g, blue + pale * b
+        for c, total in enumerate((red, green, blue)):
+            inside[n, 5 + c] = total / share if share else inside[n, c]
         share, red, green, blue = _ZERO, _ZERO, _ZERO, _ZERO
         for y in range(top - ring, min(bottom + ring + 1, height), 2):
             if y < 0:

@@ -65,8 +65,8 @@ class AreaResult:
                 "a cell-types model chooses nuclei, not pixels; use it with nuclei or score"
             )
         self._map, self._run = class_map, run
-        #: The pixel size in µm, if known.
-        self.mpp = context.mpp
+        #: The pixel size in µm, if it is stated.
+        self.mpp = context.slide.mpp
         #: Reasons to doubt the result, in plain words.
         self.checks = [*context.checks(), *checks]
 

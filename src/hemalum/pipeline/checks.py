@@ -2,21 +2,19 @@
 
 import numpy as np
 
-from hemalum.models.nuclei.scale import COARSEST, FINEST
 from hemalum.pipeline.cells import SlideCells
-from hemalum.pipeline.pixel_size import estimated_mpp
 from hemalum.scoring import quality
 
 MAX_BLUR_MICRONS = 0.65  # focused scans measure under 0.6; see `quality.blur_widths`
-MAX_SIZE_RATIO = 1.7  # past the estimate's own error, and short of a mistaken objective
 
 
 def detection_checks(cells: SlideCells) -> list[str]:
-    """Focus, the pixel size, and whether there were nuclei to find."""
+    """The stain, focus, the pixel size, and whether there were nuclei to find."""
     detector = cells.detector
     context = detector.context
     checks = detector.model.spec.stain_checks("nuclei", context.staining)
     checks += detector.types.spec.stain_checks("cell types", context.staining)
+    checks += context.tissue.stain.checks()
     widths = quality.blur_widths(context.patches, detector.mpp * context.downsample)
     blurred = np.mean(widths > MAX_BLUR_MICRONS) if len(widths) else 0
     if blurred > 0.3:
@@ -24,16 +22,7 @@ def detection_checks(cells: SlideCells) -> list[str]:
             f"Out of focus: {blurred:.0%} of the sampled tissue is blurred, "
             "so nuclei may be missed or merged."
         )
-    if stated := context.slide.mpp:
-        seen = estimated_mpp(context.slide, context.tissue)
-        # Outside its range, an estimate shows only on which side the size lies.
-        sizes = np.clip([stated, seen or stated], FINEST, COARSEST)
-        if sizes.max() / sizes.min() > MAX_SIZE_RATIO:
-            checks.append(
-                f"The size of the nuclei contradicts the pixel size of {stated:.3g} µm; "
-                f"they suggest about {seen:.2g} µm. Check --mpp."
-            )
-    elif context.mpp is None and cells.store.count:
+    if context.mpp is None and cells.store.count:
         checks.append(
             "The pixel size is unknown, and too few nuclei are clear enough to estimate it; "
             f"{detector.mpp} µm was assumed. Give it with --mpp."

@@ -11,7 +11,7 @@ import numpy as np
 
 from hemalum.color.sample import AVERAGED, AVERAGED_MPP, ColorSample
 from hemalum.core.arrays import RGB, Box
-from hemalum.tissue.outline import tissue_of
+from hemalum.pipeline.survey import tissue_of
 
 SIDE = 256
 COLORFUL, PLAIN = 40, 8  # squares to keep: tissue most likely, and glass most likely
@@ -26,8 +26,8 @@ def sample_colors(read: Callable[[Box], RGB], bounds: Box) -> ColorSample:
     else:
         rgb = np.concatenate(_squares(read, bounds))
     averaged = _averaged(rgb)
-    tissue = tissue_of(averaged, AVERAGED, AVERAGED_MPP, any_stain=False)
-    return ColorSample(rgb, averaged, tissue.sampled, tissue.glass)
+    tissue = tissue_of(averaged, AVERAGED, AVERAGED_MPP)
+    return ColorSample(rgb, averaged, tissue.sampled, tissue.glass, tissue.stain.staining)
 
 
 def _squares(read: Callable[[Box], RGB], bounds: Box) -> list[RGB]:

@@ -7,15 +7,17 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from hemalum.core.arrays import Array, Box, Mask, Patch
+from hemalum.core.arrays import RGB, Array, Box, Mask, Patch
+from hemalum.models.survey.inputs import colors_in
 from hemalum.pipeline.job import Row, Run
 from hemalum.pipeline.pieces import Pieces, TissueArray, name_pieces
+from hemalum.pipeline.pixel_size import estimate_mpp, size_checks
 from hemalum.pipeline.selection import Selection
-from hemalum.pipeline.survey import find_tissue
+from hemalum.pipeline.survey import find_tissue, overview_downsample
 from hemalum.pipeline.tiles import read_patch, sample_boxes
 from hemalum.slides.reader import Slide
-from hemalum.stains.immunostain import Stains, stains_in_patches
-from hemalum.stains.staining import Staining, recognize_staining, stain_colors, stained_density
+from hemalum.stains.immunostain import TYPICAL, Stains, stains_in_patches
+from hemalum.stains.staining import Staining, stain_colors, stained_density
 from hemalum.tissue.outline import NOMINAL_MPP, Tissue
 
 Source: TypeAlias = str | os.PathLike[str] | Array | Slide
@@ -26,8 +28,6 @@ class SlideContext:
 
     Parameters
     ----------
-    mpp
-        An estimate, for a slide that has no pixel size.
     downsample
         The working scale, at which `patches` are read.
     any_stain
@@ -38,21 +38,28 @@ class SlideContext:
         self,
         slide: Slide,
         *,
-        mpp: float | None = None,
         downsample: float = 1.0,
         tma: TissueArray | None = None,
         any_stain: bool = False,
         workers: int | None = None,
     ) -> None:
-        self.slide, self.mpp, self.downsample = slide, slide.mpp or mpp, downsample
+        self.slide, self.downsample = slide, downsample
         self.tma, self.workers, self._any_stain = tma, workers, any_stain
         self.selection: Selection | None = None
         #: What models and trainers have worked out here, under keys of their own.
         self.cache: dict[Any, Any] = {}
 
     @cached_property
+    def mpp(self) -> float | None:
+        """The slide's pixel size in µm, or else the estimate, if its tissue allows one."""
+        return self.slide.mpp or estimate_mpp(self.slide, self._first_look, self.workers)
+
+    @cached_property
     def tissue(self) -> Tissue:
-        return find_tissue(self.slide, mpp=self.mpp, any_stain=self._any_stain)
+        first, mpp = self._first_look, self.mpp
+        if mpp is None or overview_downsample(self.slide, mpp) == first.downsample:
+            return first
+        return find_tissue(self.slide, mpp=mpp, any_stain=self._any_stain, workers=self.workers)
 
     @cached_property
     def pieces(self) -> Pieces:
@@ -67,22 +74,35 @@ class SlideContext:
             Run(self.workers).map(lambda b: read_patch(slide, tissue, b, downsample), boxes)
         )
 
-    @cached_property
+    @property
     def staining(self) -> Staining:
-        return recognize_staining(self._stained)
+        return self.tissue.stain.staining
 
     @cached_property
-    def stains(self) -> Stains:
+    def own_stains(self) -> Stains:
         """The colors of an immunostain's counterstain and chromogen."""
         mpp = (self.mpp or NOMINAL_MPP) * self.downsample
         return stains_in_patches(self.patches, self.tissue.glass, mpp)
+
+    @property
+    def stains(self) -> Stains:
+        """Those colors as they are after `restain`, which is how cells are measured."""
+        return TYPICAL if self._restains else self.own_stains
+
+    def restain(self, rgb: RGB) -> RGB:
+        """An immunostain in unusual colors as ordinary H-DAB, so that every model knows it."""
+        return self.own_stains.restain(rgb, self.tissue.glass) if self._restains else rgb
+
+    @cached_property
+    def _restains(self) -> bool:
+        return self.tissue.stain.likeliest == "H-DAB" and not self.own_stains.is_ordinary
 
     @cached_property
     def any_stain(self) -> "SlideContext":
         """The context in which no color is taken for ink."""
         if not self.tissue.ink.any():
             return self
-        return SlideContext(self.slide, mpp=self.mpp, any_stain=True, workers=self.workers)
+        return SlideContext(self.slide, any_stain=True, workers=self.workers)
 
     def within(self, selection: Selection | None) -> "SlideContext":
         """The same slide with another chosen area, and no new survey."""
@@ -123,15 +143,20 @@ class SlideContext:
             checks.append("No tissue was found.")
         if np.count_nonzero(self.tissue.ink) > np.count_nonzero(self.tissue.mask) / 4:
             checks.append("Much was left out as pen or ink; check that no tissue was.")
-        return checks
+        return checks + size_checks(self.slide, self.tissue, self.workers)
 
     def details(self) -> Row:
-        colors = stain_colors(self._stained)
-        glass = [round(level, 1) for level in self.tissue.glass]
-        details: Row = {"glass": glass, "staining": self.staining, "stain_colors": colors}
-        return details | {"selected_classes": self.selection and self.selection.classes}
+        tissue = self.tissue
+        stained = stained_density(colors_in(tissue.overview, tissue.sampled), tissue.glass)
+        return {
+            "glass": [round(level, 1) for level in tissue.glass],
+            "staining": tissue.stain.staining,
+            "stain": tissue.stain.kind,
+            "stain_colors": stain_colors(stained),
+            "selected_classes": self.selection and self.selection.classes,
+        }
 
     @cached_property
-    def _stained(self) -> Array:
-        mpp = (self.mpp or NOMINAL_MPP) * self.downsample
-        return stained_density(self.patches, self.tissue.glass, mpp)
+    def _first_look(self) -> Tissue:
+        """The tissue before any estimate of the pixel size, which needs to know where to look."""
+        return find_tissue(self.slide, any_stain=self._any_stain, workers=self.workers)

@@ -8,7 +8,7 @@ from typing import NamedTuple, Self, TypeAlias
 import cv2
 import numpy as np
 
-from hemalum.core.arrays import Array, Box, Mask
+from hemalum.core.arrays import Array, Box, Mask, Patch
 from hemalum.core.cells import CellTable
 from hemalum.core.errors import UsageError
 from hemalum.core.measure import Measure, Tile
@@ -21,12 +21,11 @@ from hemalum.pipeline.context import SlideContext
 from hemalum.pipeline.detect import MARGIN, detect
 from hemalum.pipeline.drawn_tumor import surroundings
 from hemalum.pipeline.job import Run
-from hemalum.pipeline.pixel_size import estimated_mpp, working_downsample
+from hemalum.pipeline.pixel_size import working_downsample
 from hemalum.pipeline.selection import Selection
 from hemalum.pipeline.tiles import grid, sample_boxes
 from hemalum.pipeline.within import EVERYTHING, Scope
 from hemalum.slides.reader import Slide
-from hemalum.stains.vectors import is_dust, is_gray_or_green, is_green_ink
 
 TILE = 1536  # working pixels; the margin adds an eighth to the work
 ALIGN = 32  # a multiple of every model's stride, so that all tiles see the same pixel grid
@@ -65,15 +64,14 @@ class Detector:
         scope: Scope = EVERYTHING,
         own_measure: Measure | None = None,
     ) -> None:
-        mpp = slide.mpp or estimated_mpp(slide)
-        self.mpp = mpp or model.mpp
-        downsample = working_downsample(self.mpp, model)
-        self.context: SlideContext = scope.survey(slide, run, mpp=mpp, downsample=downsample)
+        context = SlideContext(slide, tma=scope.tma, workers=run.workers)
+        self.mpp = context.mpp or model.mpp
+        context.downsample = working_downsample(self.mpp, model)
+        self.context = context.within(scope.select(context))
         self.run, self._own_measure = run, own_measure
         selection = self.context.selection
         self.types = (selection and selection.type_model) or shipped_types()
         self._measures = [self.types.adapt(self.context.staining)]
-        self._is_he = self.context.staining == "H&E"
         self._use(model)
 
     def with_model(self, model: NucleusModel) -> Self:
@@ -115,7 +113,9 @@ class Detector:
 
     def _use(self, model: NucleusModel) -> None:
         self.model = model
-        self._mapper = model.adapt(self.context.patches, self.context.tissue.glass)
+        context = self.context
+        patches = [Patch(context.restain(rgb), tissue) for rgb, tissue in context.patches]
+        self._mapper = model.adapt(patches, context.tissue.glass)
         self._kept: dict[Box, Seen] = {}
         self._sample: CellTable | None = None
 
@@ -218,13 +218,10 @@ class Detector:
         slide, tissue, downsample = self.context.slide, self.context.tissue, self.context.downsample
         window = self._around_tissue(box).grown(MARGIN).clipped(slide.bounds(downsample))
         rgb = tissue.without_padding(slide.read(window, downsample), window, downsample)
-        found = self._find(rgb).measured(self._measures).cells
+        found = self._find(self.context.restain(rgb)).measured(self._measures).cells
         owned = found.centered_in(box.relative_to(window))
         nuclei = found.moved(window.x, window.y, downsample)
-        real = tissue.at(tissue.mask, nuclei.x, nuclei.y) & ~is_green_ink(*nuclei.density.T)
-        real &= ~is_dust(nuclei.density, nuclei.surround)
-        if self._is_he:
-            real &= ~is_gray_or_green(*nuclei.density.T)
+        real = tissue.at(tissue.mask, nuclei.x, nuclei.y)
         real &= (nuclei.x < slide.width) & (nuclei.y < slide.height)
         return Seen(nuclei.select(real), owned[real])
 

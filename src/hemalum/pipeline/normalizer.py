@@ -35,7 +35,6 @@ from hemalum.pipeline.context import Source
 from hemalum.slides.layers import MAX_PIECE_PIXELS
 from hemalum.slides.pictures import as_rgb
 from hemalum.slides.reader import Slide, open_slide
-from hemalum.stains.staining import recognize_staining
 
 QUANTILES = 10_000  # at which several targets' histograms are averaged
 NOT_HE = "no eosin was found, so this looks like IHC"
@@ -208,7 +207,7 @@ def _sample(source: Source | Slide) -> ColorSample:
 
 
 def _lacks_eosin(sample: ColorSample) -> bool:
-    return recognize_staining(sample.stain_density) == "H-DAB"
+    return sample.staining == "H-DAB"
 
 
 def _classifier(model: str | os.PathLike[str] | PlaneClassifier | ArrayLike) -> PlaneClassifier:

@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from hemalum.core.arrays import RGB, Array, Box
+from hemalum.core.arrays import RGB, Array, Box, Patch
 from hemalum.core.errors import HemalumError
 from hemalum.core.planes import UNLABELED, LabelPlane
 from hemalum.io.models import load_model
@@ -63,11 +63,15 @@ def _input_of(context: SlideContext, model: RegionModel) -> tuple[float, Callabl
     downsample, tissue = working_downsample(context.mpp or finder.mpp, finder), context.tissue
     if TumorRegions not in context.cache:
         patches = sample_patches(context.slide, tissue, downsample=downsample)
+        patches = [Patch(context.restain(rgb), mask) for rgb, mask in patches]
         context.cache[TumorRegions] = finder.adapt(patches, tissue.glass), context.staining
     mapper, staining = context.cache[TumorRegions]
-    return downsample, lambda rgb: types.tumor_odds(
-        detect(rgb, mapper(rgb), finder, tissue.glass), staining
-    )
+
+    def odds(pixels: RGB) -> Array:
+        rgb = context.restain(pixels)
+        return types.tumor_odds(detect(rgb, mapper(rgb), finder, tissue.glass), staining)
+
+    return downsample, odds
 
 
 def map_regions(
@@ -108,16 +112,19 @@ def classify_box(context: SlideContext, model: RegionModel, box: Box) -> Array:
 
 def region_checks(model: RegionModel, context: SlideContext) -> list[str]:
     """Doubts about whether this input is like the images that the model learned from."""
-    return _scale_checks(model, context.mpp) + model.spec.stain_checks("regions", context.staining)
+    checks = model.spec.stain_checks("regions", context.staining)
+    if not model.any_stain:
+        checks += context.tissue.stain.checks()
+    return _scale_checks(model, context) + checks
 
 
-def _scale_checks(model: RegionModel, mpp: float | None) -> list[str]:
-    if model.calibrated and mpp is None:
+def _scale_checks(model: RegionModel, context: SlideContext) -> list[str]:
+    if model.calibrated and context.mpp is None:
         return [
             "The pixel size is unknown, so the regions model took it for the "
             f"{model.training_mpp:g} µm of its training images. Give --mpp if that is wrong."
         ]
-    if not model.calibrated and mpp is not None:
+    if not model.calibrated and context.slide.mpp:
         return [
             "The regions model was trained on images with no pixel size. "
             "It is right only if this input has their magnification."

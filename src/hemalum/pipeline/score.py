@@ -82,6 +82,7 @@ class ScoreResult(NucleiResult):
             whole = self._cells.context.analyzed
             outcome.details["sampled_share"] = float(self._cells.analyzed.sum() / whole.sum())
         outcome.details["positive_call"] = self._describe_call()
+        outcome.details["stain_vectors"] = asdict(self._cells.context.own_stains)
         outcome.details["hotspot"] = hotspot_record(self.hotspot)
         return outcome
 
@@ -179,8 +180,8 @@ def score_cells(
         sampler = None
     if sampler:
         detector = detector.with_sample(sampler.tiles)
-    call = positive_call(detector, marker)
-    counting = replace(counting, clinical=not quality.brown_is_outside(detector.sample))
+    call, stains = positive_call(detector, marker), detector.context.stains
+    counting = replace(counting, clinical=not quality.brown_is_outside(detector.sample, stains))
 
     def grade(cells: CellTable) -> CellTable:
         cells = cells.with_columns(grade=grades(cells, call, marker.grade_cuts))
@@ -198,12 +199,13 @@ def score_cells(
 def positive_call(detector: Detector, marker: Marker = MARKERS["ki67"]) -> Call:
     if detector.context.staining == "H&E":
         raise HemalumError("eosin is present, so this looks like H&E; score needs an H-DAB stain")
+    stains = detector.context.stains
     if marker.positive_cut is not None:
         return FixedCall(marker.positive_cut)
     learned = [name.casefold() == "positive" for name in detector.model.classes]
     if any(learned):
         return ModelCall(int(np.argmax(learned)))
-    return fit_piece_calls(detector.sample, lambda c: detector.context.piece_at(c.x, c.y))
+    return fit_piece_calls(detector.sample, stains, lambda c: detector.context.piece_at(c.x, c.y))
 
 
 @dataclass(frozen=True)

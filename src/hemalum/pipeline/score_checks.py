@@ -23,7 +23,7 @@ def score_checks(cells: SlideCells, call: Call, pieces: list[Row], *, pooled: bo
     if context.staining == "unclear" and context.details()["stain_colors"]:
         checks.append("The colors are not typical of H-DAB; check that this is not a pale H&E.")
     sample = cells.detector.sample
-    contrast = quality.counterstain_contrast(sample, call(sample))
+    contrast = quality.counterstain_contrast(sample, call(sample), context.stains)
     # Negatives that are too pale to find at all leave no contrast to measure.
     unseen = counts[..., 0].sum() < counts.sum() / 5 and (
         quality.blueness(context.patches, context.tissue.glass) < MIN_BLUENESS

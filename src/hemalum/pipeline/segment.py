@@ -4,8 +4,6 @@ import os
 from collections.abc import Callable, Sequence
 from typing import Any
 
-import numpy as np
-
 from hemalum.color.segmentation import ComponentModel, fit_components
 from hemalum.core.arrays import RGB, Array, Box
 from hemalum.core.errors import HemalumError
@@ -30,7 +28,8 @@ class Components(AreaResult):
         paint = component_painter(context, model)
         named = enumerate(zip(model.classes, class_colors(model.classes), strict=True), 1)
         classes = [PixelClass(value, *pair) for value, pair in named]
-        super().__init__(ClassMap(context, lambda b: paint(slide.read(b), b, 1), classes, 0), run)
+        labels = ClassMap(context, lambda box: paint(slide.read(box), box, 1), classes, 0)
+        super().__init__(labels, run, context.tissue.stain.checks() if model.he_only else [])
         #: The names of labels 1, 2 and so on. Label 0 is not analyzed.
         self.classes = model.classes
 
@@ -46,17 +45,7 @@ def component_painter(
         )
     tissue = context.tissue
     fit = fit_components(model, context.patches, tissue.glass)
-    # The tissue mask is a little generous, and the glass in its rim is no lumen.
-    rim = tissue.outer_glass()
-    lumen = model.classes.index("lumen") + 1 if "lumen" in model.classes else None
-
-    def paint(rgb: RGB, box: Box, downsample: float) -> Array:
-        labels = fit.paint(tissue.without_padding(rgb, box, downsample))
-        if lumen and rim[tissue.cells(box, downsample).slices].any():
-            np.copyto(labels, 0, where=tissue.enlarge(rim, box, downsample) & (labels == lumen))
-        return labels
-
-    return paint
+    return lambda rgb, box, downsample: fit.paint(tissue.without_padding(rgb, box, downsample))
 
 
 def segment(

@@ -7,12 +7,13 @@ import numpy as np
 
 from hemalum.core.arrays import Array, Color, Mask, Patch
 from hemalum.core.cells import CellTable
-from hemalum.scoring.call import counterstain
+from hemalum.scoring.call import GRAY, fit_call
 from hemalum.stains.density import optical_density
-from hemalum.stains.vectors import DAB, HEMATOXYLIN, separate_stains
+from hemalum.stains.immunostain import Stains
 
-MIN_FOCUS_PIXELS = 2000
-BROWN = 0.15  # optical density of DAB that is plain to see
+MIN_FOCUS_PIXELS = 2000  # a few nuclei's worth of edges
+MIN_CELLS = 5  # fewer are an accident
+MIN_RINGED_SHARE = 0.02  # a negative slide has this much stray stain, as at its edges
 
 
 def blur_widths(patches: Sequence[Patch], mpp: float) -> Array:
@@ -35,12 +36,10 @@ def blur_widths(patches: Sequence[Patch], mpp: float) -> Array:
     return np.array(widths)
 
 
-def counterstain_contrast(sample: CellTable, positive: Mask) -> float | None:
-    """How much denser in hematoxylin the typical negative nucleus is than its surround."""
+def counterstain_contrast(sample: CellTable, positive: Mask, stains: Stains) -> float | None:
+    """How much more counterstain the typical negative nucleus holds than its surround."""
     excess = (sample.density - sample.surround)[~positive]
-    if len(excess) < 5:
-        return None
-    return float(np.median(separate_stains(excess, HEMATOXYLIN, DAB)[:, 0]))
+    return float(np.median(stains.separate(excess)[:, 0])) if len(excess) >= MIN_CELLS else None
 
 
 def blueness(patches: Sequence[Patch], glass: Color) -> float:
@@ -50,19 +49,18 @@ def blueness(patches: Sequence[Patch], glass: Color) -> float:
     return float(np.percentile(density[:, 0] - density[:, 2], 99)) if len(density) else 0.0
 
 
-def brown_is_outside(sample: CellTable) -> bool:
-    """Whether most cells that show brown have more of it around the nucleus than in it.
+def brown_is_outside(sample: CellTable, stains: Stains) -> bool:
+    """Whether the chromogen around negative nuclei outweighs that in positive ones.
 
-    Clearly brown nuclei in a haze are still a nuclear marker.
+    Amounts are squared, so that a few strong nuclei in a faint haze are still a nuclear marker.
     """
-    vector = counterstain(sample.density)
-    blue, inside = separate_stains(sample.density, vector, DAB).T
-    around = separate_stains(sample.surround, vector, DAB)[:, 1]
-    brown = (around > BROWN) | (inside > np.maximum(BROWN, 0.35 * blue))
-    if brown.sum() < max(5, len(sample) / 20):
+    positive = fit_call(sample, stains)(sample)
+    blue, around = stains.separate(sample.surround).T
+    ringed = ~positive & (around > np.maximum(blue, GRAY))
+    if ringed.sum() < max(MIN_CELLS, MIN_RINGED_SHARE * len(sample)):
         return False
-    around, inside = around[brown], inside[brown]
-    return bool(np.mean(around > 0.85 * inside) > 0.5 and np.mean(inside > 2 * around) < 0.15)
+    inside = stains.separate(sample.density)[:, 1]
+    return bool(np.sum(around[ringed] ** 2) > np.sum(inside[positive] ** 2))
 
 
 def _slope_energy(gray: Array, tissue: Mask, sigma: float) -> float:

@@ -1,36 +1,76 @@
-"""Telling H&E from H-DAB, so that each job can refuse the one it would get wrong."""
+"""The kinds of stain, so that each job can refuse or flag one that it would get wrong."""
 
-from collections.abc import Sequence
-from typing import Literal
+from typing import Literal, NamedTuple
 
-import cv2
 import numpy as np
 
-from hemalum.core.arrays import Array, Color, Patch
+from hemalum.core.arrays import RGB, Array, Color
 from hemalum.stains.density import optical_density
-from hemalum.stains.vectors import DAB, HEMATOXYLIN, is_green_ink
 
-Staining = Literal["H&E", "H-DAB", "unclear"]
+#: `H-DAB` stands for all IHC: any chromogen on any counterstain, or the counterstain alone.
+Staining = Literal["H&E", "H-DAB", "other", "unclear"]
 
-MIN_PIXELS = 20
-IN_PLANE = 0.03  # of a density; see `recognize_staining`
+#: What the survey's model tells apart, in the order of its outputs.
+KINDS: dict[str, Staining] = {
+    "H&E": "H&E",
+    "DAB": "H-DAB",
+    "red chromogen": "H-DAB",
+    "hematoxylin": "H-DAB",
+    "trichrome": "other",
+    "PAS": "other",
+    "swapped H&E": "other",
+    "swapped IHC": "other",
+}
+RARITY = 0.4  # other stains are rarer on a bench than they were in training
+SURE = 0.75  # the least probability at which a staining is named, and so may be refused
+MIN_PIXELS = 20  # fewer show no stain's hue
+# Densities between which a pixel shows its hue: paler ones are noise, and darker ones clipped.
+CLEAR_HUE = 0.08, 1.2
 
 
-def stained_density(patches: Sequence[Patch], glass: Color, mpp: float) -> Array:
-    """Optical density (N x 3) of the tissue with a reliable hue, in pixels about 2 µm wide."""
-    step = max(1, round(2 / mpp))  # averaging removes the color fringes of lenses and of JPEG
-    parts = [np.zeros((0, 3), np.float32)]
-    for rgb, tissue in patches:
-        pick = np.s_[step // 2 :: step, step // 2 :: step]
-        parts.append(optical_density(cv2.blur(rgb, (step, step))[pick][tissue[pick]], glass))
-    return with_clear_hue(np.concatenate(parts))
+class Stain(NamedTuple):
+    """A section's staining, and the likeliest of `KINDS` (None with no tissue to judge by)."""
+
+    staining: Staining = "unclear"
+    kind: str | None = None
+
+    @property
+    def likeliest(self) -> Staining:
+        """The staining of `kind`, however unsure."""
+        return KINDS[self.kind] if self.kind else "unclear"
+
+    def checks(self) -> list[str]:
+        """A reason for doubt, if the stain is none that the shipped models know."""
+        if self.kind is None or self.staining != "other":
+            return []
+        if self.kind.startswith("swapped"):
+            return [
+                f"The colors look like {self.kind.split()[1]} with red and blue swapped (BGR "
+                "order), so the result is probably wrong. Check how the image was read or saved."
+            ]
+        return [
+            f"The stain looks like {self.kind} or another special stain, not H&E or IHC, "
+            "so the result is probably wrong."
+        ]
 
 
-def with_clear_hue(density: Array) -> Array:
-    """The rows of N x 3 densities that are stain, and show its hue."""
+def likeliest_stain(odds: Array) -> Stain:
+    """From the odds of each of `KINDS`."""
+    probabilities = odds * [RARITY if each == "other" else 1 for each in KINDS.values()]
+    probabilities /= probabilities.sum()
+    totals: dict[Staining, float] = {}
+    for staining, probability in zip(KINDS.values(), probabilities.tolist(), strict=True):
+        totals[staining] = totals.get(staining, 0) + probability
+    best = max(totals, key=totals.__getitem__)
+    kind = list(KINDS)[np.argmax(probabilities * [each == best for each in KINDS.values()])]
+    return Stain(best if totals[best] >= SURE else "unclear", kind)
+
+
+def stained_density(colors: RGB, glass: Color) -> Array:
+    """The optical density of those of N x 3 colors that are stained enough to show a hue."""
+    density = optical_density(colors, glass)
     darkest = np.maximum(np.maximum(density[:, 0], density[:, 1]), density[:, 2])
-    # Pale pixels have no reliable hue, and black ones have run out of range.
-    return density[(darkest > 0.08) & (darkest < 1.2) & ~is_green_ink(*density.T)]
+    return density[(darkest > CLEAR_HUE[0]) & (darkest < CLEAR_HUE[1])]
 
 
 def stain_colors(stained: Array) -> list[list[int]]:
@@ -41,36 +81,3 @@ def stain_colors(stained: Array) -> list[list[int]]:
     low, high = np.percentile(blueness, (10, 90))
     ends = stained[blueness >= high], stained[blueness <= low]
     return [np.round(255 * 10 ** -end.mean(axis=0)).astype(int).tolist() for end in ends]
-
-
-def recognize_staining(stained: Array) -> Staining:
-    """The stain of tissue, from its `stained_density`.
-
-    Every mix of hematoxylin and DAB lies in one plane, and eosin absorbs more green than that
-    plane does. Hematoxylin alone counts as H-DAB.
-    """
-    if len(stained) < MIN_PIXELS:
-        return "unclear"
-    pinkest = np.percentile(_pinkness(stained), 90)
-    # A purple counterstain leaves the plane a little. Brown beside it shows what it is.
-    if pinkest < IN_PLANE or shows_dab(stained):
-        return "H-DAB"
-    # With no brown, only eosin's own hue, which takes out hardly any red, tells the two apart.
-    red, green, _ = stained.T
-    return "H&E" if pinkest > 0.2 or np.mean(red < 0.6 * green) > 0.05 else "unclear"
-
-
-def shows_dab(stained: Array) -> bool:
-    """Whether `stained_density` holds plain brown, and nothing as pink as eosin."""
-    if len(stained) < MIN_PIXELS:
-        return False
-    (red, green, blue), pinkness = stained.T, _pinkness(stained)
-    brown = (blue > 0.2) & (blue > 1.1 * green) & (green > red) & (red > 0.25 * blue)
-    return bool(
-        np.percentile(pinkness, 90) < 0.15 and np.mean(brown & (pinkness < IN_PLANE)) > 0.01
-    )
-
-
-def _pinkness(stained: Array) -> Array:
-    normal = np.cross(DAB, HEMATOXYLIN)
-    return stained @ (normal / normal[1]) / np.linalg.norm(stained, axis=1)
