@@ -75,11 +75,9 @@ class CellTrainer:
                     else f"every nucleus is marked as {found[0]}; give some another class"
                 )
                 raise TooLittle(f"{self._dataset.folder}: {cause}")
-        rows = np.concatenate([each.features for each in labeled])[labels >= 0]
+        rows = np.concatenate([each.features for each in labeled])
         classes, clicked = tuple(names.values()), any(each.clicked for each in labeled)
-        return self._shipped.refitted(
-            rows, labels[labels >= 0], classes, unmarked=unmarked, clicked=clicked
-        )
+        return self._shipped.refitted(rows, labels, classes, unmarked=unmarked, clicked=clicked)
 
     def _share_of(self, truth: CellTruth, finder: Finder) -> shapely.Geometry | None:
         """The truth's extent, cut down on a large slide to some fields of each class."""

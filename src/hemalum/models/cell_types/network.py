@@ -67,13 +67,15 @@ class TypeNetwork(CellTypeModel):
     def refitted(
         self, rows: Array, labels: Array, classes: tuple[str, ...], *, unmarked: str, clicked: bool
     ) -> "TypeNetwork":
-        """A model of other types, from rows of `features` and their indices into `classes`.
+        """A model of other types, from rows of `features` and their indices into `classes`, or -1.
 
         `clicked` says that nuclei were marked one by one, and not by the area that they lie in.
         """
-        # How many of each type someone clicked says nothing, unless every nucleus was looked at.
+        # How many of each type someone clicked says nothing, unless most nuclei were looked at.
+        known = labels >= 0
+        balanced = bool(known.mean() < 0.5)
         hidden, output = fit_perceptron(
-            rows, labels, len(classes), noise=_NOISE, balanced=not unmarked, steps=400
+            rows[known], labels[known], len(classes), noise=_NOISE, balanced=balanced, steps=400
         )
         if unmarked and clicked:
             output[-1, classes.index(unmarked)] -= _OVERLOOKED
