@@ -260,5 +260,7 @@ def test_an_imagej_spline_is_its_curve(tmp_path):
     assert curve.area == pytest.approx(15_250, rel=1e-3)
 
 
-def test_points_may_end_in_a_total(read):
+def test_points_may_spell_a_class_two_ways_and_end_in_a_total(read):
+    (points,) = read("a.csv", "x,y,class\n1,2,Tumor\n3,4,TUMOR\n")
+    assert (points.class_name, len(points.geometry.geoms)) == ("Tumor", 2)
     assert len(read("a.csv", "x,y\n1,2\n3,4\nTotal,6\n")[0].geometry.geoms) == 2

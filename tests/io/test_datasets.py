@@ -82,3 +82,8 @@ def test_a_copied_image_is_told_from_its_listed_namesake(folder):
         "a",
         "a-2",
     ]
+
+
+def test_a_group_is_one_patient_in_any_letter_case(folder):
+    (folder / "index.csv").write_text("id,group\na,Pat1\nc,PAT1\nTotal,2\n")
+    assert [sample.group for sample in read_dataset(folder).samples] == ["Pat1", "Pat1"]

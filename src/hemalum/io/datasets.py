@@ -234,6 +234,7 @@ def _indexed(
         strict=True,
     )
     samples: dict[str, Sample] = {}
+    groups: dict[str, str] = {}
     absent, scenes = [], table.positive_numbers("scene")
     for row, (name, given, group, split, mpp, percent) in enumerate(columns):
         if percent is not None and not 0 <= percent <= 100:
@@ -251,6 +252,7 @@ def _indexed(
             raise table.error(row, f"{name} is listed twice")
         scene = int(scenes[row] or 0) or None
         group = group or without_scene(name, scene)
+        group = groups.setdefault(_key(group), group)  # `p1` is the patient `P1`
         samples[_key(name)] = Sample(
             name, image, group, mpp, split.casefold(), percent, scene=scene
         )
