@@ -94,6 +94,10 @@ def _without_specks(mask: Mask) -> Mask:
 
 
 def _distance_to(mask: Mask) -> Array:
+    # The last digit of Intel's version depends on where the array lies, and so on the run.
+    intel = cv2.ipp.useIPP()
+    cv2.ipp.setUseIPP(False)
     steps: Array = cv2.distanceTransform((~mask).view(np.uint8), cv2.DIST_L2, cv2.DIST_MASK_PRECISE)
+    cv2.ipp.setUseIPP(intel)
     steps *= STEP_MICRONS
     return steps
