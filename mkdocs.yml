@@ -35,6 +35,7 @@ nav:
       - studies.md
       - cohorts.md
       - cluster.md
+      - review.md
       - annotate.md
       - train.md
       - evaluate.md

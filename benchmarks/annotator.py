@@ -18,7 +18,7 @@ import pandas as pd
 import psutil
 from playwright.sync_api import Page, expect, sync_playwright
 
-from benchmarks.chromium import ABSENT, drag, find_chromium, launch
+from benchmarks.chromium import ABSENT, drag, find_chromium, hold, launch
 from hemalum.cli.app import app
 from hemalum.core.arrays import Array, Box
 from hemalum.io.ome import encode_tile, write_pyramid
@@ -102,8 +102,11 @@ def waits(page: Page, event: str, selector: str, act: Callable[[int], None]) -> 
         page.wait_for_timeout(1000)
         expect(page.get_by_text("Writing summary.csv")).to_have_count(0, timeout=PATIENCE)
         page.evaluate(STOPWATCH, [event, selector])
+        if event == "pointerup":  # `act` has drawn, and the wait begins as the button is let go
+            act(repeat)
+            page.wait_for_timeout(500)
         start = cpu_seconds()
-        act(repeat)
+        page.mouse.up() if event == "pointerup" else act(repeat)
         times.append((page.evaluate("window.waited"), *(cpu_seconds() - start)))
     return " | ".join(f"{statistics.median(column):.2f} s" for column in zip(*times, strict=True))
 
@@ -121,7 +124,7 @@ def correcting(page: Page, folder: Path, side: int) -> Iterator[tuple[str, str, 
 
     def lasso(radius: float, x: float) -> None:
         turns = np.linspace(0, 2 * np.pi, 60)
-        drag(page, *np.column_stack([np.cos(turns), np.sin(turns)]) * radius + (x, side / 2))
+        hold(page, *np.column_stack([np.cos(turns), np.sin(turns)]) * radius + (x, side / 2))
 
     def correct(keys: str, act: Callable[[int], None]) -> str:
         def choose_and_act(repeat: int) -> None:
@@ -142,13 +145,13 @@ def correcting(page: Page, folder: Path, side: int) -> Iterator[tuple[str, str, 
         .to_numpy()
     )
     page.evaluate(LOOK, [750, 550, 400])
-    clicked = correct("2", lambda n: drag(page, centers[n]))
+    clicked = correct("2", lambda n: hold(page, centers[n]))
     yield "from a click on a cell to the new score", clicked, "under 0.3 s"
 
 
 def measure(page: Page, folder: Path, side: int) -> Iterator[tuple[str, str, str]]:
     def stroke(number: int) -> None:
-        drag(page, (x + 120 * number, x), (x + 120 * number, x + 600))
+        hold(page, (x + 120 * number, x), (x + 120 * number, x + 600))
 
     expect(page.get_by_role("checkbox", name="Tumor outline")).to_be_visible(timeout=PATIENCE)
     x = side / 2

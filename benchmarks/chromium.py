@@ -32,9 +32,13 @@ def on_screen(page: Page, *points: Sequence[float]) -> list[list[float]]:
 
 def drag(page: Page, *points: Sequence[float]) -> None:
     """Press, move through full-resolution `points` of the annotator's image, and let go."""
+    hold(page, *points)
+    page.mouse.up()
+
+
+def hold(page: Page, *points: Sequence[float]) -> None:
     first, *rest = on_screen(page, *points)
     page.mouse.move(first[0], first[1])
     page.mouse.down()
     for x, y in rest:
         page.mouse.move(x, y)
-    page.mouse.up()

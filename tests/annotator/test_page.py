@@ -14,6 +14,7 @@ import hemalum
 from benchmarks.chromium import drag, on_screen
 from hemalum.io.annotations import read_annotations
 from hemalum.scenes.stained import draw_ihc
+from tests.annotator.editing.test_lossless import BUILT, extent, features, rest
 from tests.annotator.serving import he, ihc, pasted, run, serving
 from tests.commands import save, summary
 from tests.slides.files import write_svs
@@ -306,6 +307,64 @@ def test_a_second_tab_and_a_stopped_server_lose_no_stroke(visit, tmp_path, datas
         press(second, "Load those, and add mine")
         saved(second)
     assert classes(path) == ["Tumor", "Stroma", "Stroma"]
+
+
+def test_two_tabs_keep_each_other_s_examples_and_clusters(visit, tmp_path, dataset):
+    with serving([save(tmp_path / "a.png", he().rgb)], dataset) as link:
+        first, second = visit(link), visit(link)
+        first.get_by_role("tab", name="Clusters").click()
+        press(first, "Find color clusters")
+        first.get_by_label("Cluster 1", exact=True).select_option("lumen")
+        for page, key in ((first, "1"), (second, "2")):
+            page.get_by_role("tab", name="Examples").click()
+            page.keyboard.press(key)
+            drag(page, (100 * int(key), 300))
+            expect(page.locator("#panel input[type=range]")).to_have_count(1)
+            saved(first)
+        press(second, "Load those, and add mine")
+        expect(second.locator("#panel input[type=range]")).to_have_count(2)
+        second.get_by_role("tab", name="Clusters").click()
+        expect(second.get_by_label("Cluster 1", exact=True)).to_have_value("lumen")
+
+
+def test_a_qupath_file_is_edited_only_where_aimed_and_outlasts_a_move(visit, tmp_path):
+    def listed(page):
+        swatches = page.locator("#classes .swatch").evaluate_all(
+            "s => s.map(e => e.style.background)"
+        )
+        return page.locator("#classes .name").all_inner_texts(), swatches
+
+    path = tmp_path / "old/dataset/annotations/a.geojson"
+    path.parent.mkdir(parents=True)
+    path.write_bytes(BUILT)
+    write_svs(tmp_path / "old/a.svs", he().rgb, mpp="0.5")
+    with serving([tmp_path / "old/a.svs"], tmp_path / "old/dataset") as link:
+        page = visit(link)
+        names, colors = shown = listed(page)
+        assert colors[names.index("Tumor")] == "rgb(1, 2, 3)" and len(set(colors)) == len(names)
+        page.keyboard.press(str(names.index("Tumor") + 1))
+        drag(page, (150, 150), (150, 50))
+        page.keyboard.press("e")
+        drag(page, (90, 100), (290, 100))
+        expect(page.locator("#toast")).to_contain_text("locked")
+        page.keyboard.press("m")
+        drag(page, (250, 150))
+        press(page, "Unlock this shape")
+        page.keyboard.press("p")
+        page.keyboard.down("Alt")
+        drag(page, (250, 60), (330, 60), (330, 205), (250, 205))
+        page.keyboard.up("Alt")
+        saved(page)
+    before, after = features(BUILT), features(path.read_bytes())
+    assert list(map(rest, after)) == list(map(rest, before))
+    assert [old == new for old, new in zip(before, after, strict=True)].count(False) == 2
+    assert extent(after[3]).bounds[2] == pytest.approx(250, abs=2)
+
+    moved = (tmp_path / "old").rename(tmp_path / "new")
+    with serving([moved / "a.svs"], moved / "dataset") as link:
+        page = visit(link)
+        expect(page.locator("#images")).to_contain_text("✓")
+        assert listed(page) == shown
 
 
 def test_a_small_window_shows_what_matters_and_undone_strokes_leave_no_trace(

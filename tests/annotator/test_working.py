@@ -1,6 +1,7 @@
 import base64
 import threading
 import zlib
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -11,6 +12,7 @@ from hemalum.annotator.editing import open_image
 from hemalum.annotator.editing.viewport import Viewport
 from hemalum.annotator.tasks import Tasks
 from hemalum.core.errors import HemalumError
+from hemalum.core.marker import MARKERS
 from hemalum.io.annotations import read_annotations
 from hemalum.io.datasets import read_dataset
 from hemalum.io.models import load_model
@@ -55,6 +57,14 @@ def test_points_of_one_field_are_the_truth_of_that_field_only(api, tmp_path, mon
     *_, frame = read_annotations(tmp_path / "dataset/points/a.csv")
     assert frame.geometry.bounds == (192, 192, 500, 520)
     assert hemalum.evaluate("nuclei", tmp_path / "dataset").means["point_f1"] > 0.98
+
+
+def test_cells_that_are_counted_but_not_tumor_start_as_points_of_their_type(api, monkeypatch):
+    monkeypatch.setitem(MARKERS, "er", replace(MARKERS["er"], cells="all"))
+    points = api.work("detections", {"field": WHOLE, "marker": "er"})["points"]
+    nuclei = hemalum.score(ihc().rgb, mpp=0.5, marker="er").nuclei
+    names = (nuclei.type + ": " + nuclei["class"]).str.title().str.removeprefix("Tumor: ")
+    assert [name for _, _, name in points] == names.tolist()
 
 
 def test_dabs_on_nuclei_teach_a_model_that_finds_the_rest(api):

@@ -20,7 +20,7 @@ def annotate(
     ] = Path("dataset"),
     results: Annotated[
         list[Path] | None,
-        Option("--results", metavar="DIR", help="Show the results of an earlier run; repeatable."),
+        Option("--results", metavar="DIR", help="An earlier run's results, to review; repeatable."),
     ] = None,
     mpp: options.Mpp = None,
     model: Annotated[
@@ -32,7 +32,7 @@ def annotate(
     no_browser: Annotated[bool, Option("--no-browser", help="Only print the link.")] = False,
     workers: options.Workers = None,
 ) -> None:
-    """View, label and train in the browser."""
+    """Review, label and train in the browser."""
     from hemalum.annotator.editing.project import Project
     from hemalum.annotator.server import serve
     from hemalum.cohort.inputs import absolute, gather_inputs
@@ -40,7 +40,8 @@ def annotate(
 
     def announce(link: str) -> None:
         say(link)
-        say(f"Open that link. Every edit is saved in {output}. Ctrl-C stops.")
+        corrections = ", and corrections beside their results" if results else ""
+        say(f"Open that link. Labels are saved in {output}{corrections}. Ctrl-C stops.")
 
     items = gather_inputs(inputs, mpp=mpp)
     if not any(os.path.exists(item.path) and not item.problem for item in items):  # noqa: PTH110

@@ -15,6 +15,7 @@ from hemalum.core.arrays import Array, Box
 from hemalum.core.cells import CellTable
 from hemalum.core.geometry import footprint
 from hemalum.core.kinds import ResultKind
+from hemalum.core.marker import MARKERS
 from hemalum.io.nucleus_files import plain_classes
 from hemalum.metrics.points import MATCH_RADIUS
 from hemalum.models.cell_types.model import FEATURES, CellTypeModel
@@ -83,10 +84,15 @@ def starting_points(
         frame = shapely.set_precision(field & frame, 1)
         counting = counting.given(within=frame)
         if counting.kind is ResultKind.SCORE:  # or in a field with no tumor all cells would count
-            counting = counting.given(cells="tumor")
+            counting = counting.given(cells=MARKERS[counting.options["marker"]].cells)
     nuclei = counting.run(slide, run).nuclei
+    # A call alone stands for a tumor cell, so any other cell that was counted keeps its type too.
+    names = [
+        name if kind in (name, "Tumor") else f"{kind}: {name}"
+        for kind, name in zip(_spelled(nuclei["type"]), class_names(nuclei), strict=True)
+    ]
     return {
-        "points": list(zip(nuclei.x.tolist(), nuclei.y.tolist(), class_names(nuclei), strict=True)),
+        "points": list(zip(nuclei.x.tolist(), nuclei.y.tolist(), names, strict=True)),
         "frame": frame.bounds,
         "radius": MATCH_RADIUS / detector.mpp,
     }
@@ -97,6 +103,10 @@ def class_names(nuclei: "pd.DataFrame") -> list[str]:
     names = nuclei["type"]
     if "class" in nuclei:
         names = nuclei["class"].where(nuclei["counted"], names)
+    return _spelled(names)
+
+
+def _spelled(names: "pd.Series") -> list[str]:
     distinct, index = np.unique(names.to_numpy(str), return_inverse=True)
     spelled = [name for name, _ in plain_classes(distinct.tolist())]
     return [spelled[number] for number in index]

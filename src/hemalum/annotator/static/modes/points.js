@@ -35,8 +35,8 @@ async function seed() {
 }
 
 function renderCount(counts, strays) {
-  const [positive, negative] = ["positive", "negative"].map(
-    (key) => [...counts].find(([name]) => name.toLowerCase() === key)?.[1] ?? 0,
+  const [positive, negative] = [/(^|: )positive$/i, /(^|: )negative$/i].map((call) =>
+    [...counts].reduce((sum, [name, number]) => sum + (call.test(name) ? number : 0), 0),
   );
   const total = positive + negative;
   const percent = `${((100 * positive) / total).toFixed(1)}% positive of ${total.toLocaleString("en")}`;

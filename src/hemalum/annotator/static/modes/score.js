@@ -101,7 +101,7 @@ export function scoreMode() {
       const idle = !answer || !(answer.result || answer.problem || scoring.running);
       const what = state.labels.areas.size ? "the areas" : "the whole image";
       return [
-        heading("1. Choose the marker, and the cells to count"),
+        heading("1. Choose the marker and the cells"),
         row(
           select("Marker", markers, state.marker, setMarker),
           select("Cells to count", CELLS, cells ?? "", setCells),
