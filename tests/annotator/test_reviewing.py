@@ -2,6 +2,7 @@ import shlex
 import shutil
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 import pytest
 import tifffile
@@ -9,7 +10,7 @@ import tifffile
 from hemalum.io.datasets import read_dataset
 from hemalum.io.ledger import hold
 from tests.annotator.serving import RED, Api, api_of, dot, ihc, run
-from tests.commands import save, summary
+from tests.commands import glass, rows, save, summary
 
 WHOLE = [(0, 0), (768, 0), (768, 768), (0, 768)]
 
@@ -98,3 +99,17 @@ def test_each_scene_of_a_file_has_its_own_review_areas_and_labels(tmp_path):
     assert [(s.scene, s.points.name) for s in samples] == [
         (n, f"two-scene-{n}.csv") for n in (2, 1)
     ]
+
+
+def test_on_an_array_the_corrected_core_and_its_group_follow(tmp_path):
+    rgb = np.hstack([ihc().rgb[:, :512], glass(size=768)[:, :300], ihc().rgb[:, 256:]])
+    image, out = save(tmp_path / "a.png", rgb), tmp_path / "out"
+    (tmp_path / "list.csv").write_text("path,patient\na.png,P")
+    run("score", tmp_path / "list.csv", "--mpp", 0.5, "--tma", "--group", "patient", "-o", out)
+    with api_of([image], tmp_path / "dataset", results=[out]) as api:
+        api = Api(api.client, edits="results/0/review")
+        said = api.edit(lasso("Negative", [(x + 812, y) for x, y in WHOLE]))["piece"]
+        assert not published(api, out)["percent_positive"]  # cores are different patients
+    (left, right), (group,) = rows(out / "pieces.csv"), rows(out / "groups.csv")
+    assert said.startswith(f"Core {right['piece']}: 0.0% positive")
+    assert group["positive"] == left["positive"] != "0" and group["reviewed_members"] == "2"

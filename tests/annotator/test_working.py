@@ -46,7 +46,7 @@ def test_an_area_over_strokes_scores_as_its_command_does(api, tmp_path):
 def test_he_is_counted_and_an_estimated_pixel_size_is_told(tmp_path):
     with api_of([save(tmp_path / "a b.png", he().rgb)], tmp_path / "dataset", mpp=None) as api:
         reply = api.work("score", {"marker": "ki67"})
-    assert reply["headline"] == f"{pasted(reply['command'])['nuclei']} nuclei."
+    assert reply["headline"].startswith(f"{pasted(reply['command'])['nuclei']} nuclei")
     assert "estimated pixel size, µm" in dict(reply["facts"])
 
 

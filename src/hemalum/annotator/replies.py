@@ -17,6 +17,7 @@ from hemalum.annotator.editing.review import Reviewed
 from hemalum.annotator.editing.review_edits import Corrections
 from hemalum.annotator.editing.viewport import Raster
 from hemalum.core.errors import HemalumError
+from hemalum.core.kinds import ResultKind
 from hemalum.core.palette import NAMED
 from hemalum.io.corrections import CALLS, EXCLUDED
 from hemalum.io.marks import Mark
@@ -28,10 +29,12 @@ from hemalum.report.figures import (
     IN_HEADLINE,
     headline,
     in_words,
+    is_array,
     is_minor,
     labeled,
     result_in_words,
 )
+from hemalum.review.cells import Corrector
 from hemalum.review.recount import changed_rows
 from hemalum.slides.reader import Slide
 
@@ -105,7 +108,7 @@ def review(result: Result, before: Corrections, now: Reviewed) -> Json:
     calls = [(name, NAMED["positive" if most else "negative"]) for name, (_, most) in CALLS.items()]
     classes = [*plain_classes(corrector.counting.types), *calls * bool(corrector.counting.marker)]
     parts = record["pieces"] if len(record["pieces"]) > 1 else []
-    parts = [(f"Piece {row['piece']}", row) for row in parts]
+    parts = [(f"{_noun(record)} {row['piece']}", row) for row in parts]
     parts += [(row["annotation"], row) for row in record["annotations"] if row["kind"] != "class"]
     return {
         "revision": now.revision,
@@ -117,6 +120,7 @@ def review(result: Result, before: Corrections, now: Reviewed) -> Json:
         "classes": [list(pair) for pair in (*classes, (EXCLUDED, NAMED["ignore*"]))],
         "changed": len(changed_rows(corrector.cells, now.cells)),
         "headline": result_in_words(record),
+        "piece": _last_piece(corrector, now),
         "before": result_in_words(result.record),
         "checks": record["checks"],
         "parts": [(name, _brief(row)) for name, row in parts if row["nuclei"]],
@@ -144,6 +148,22 @@ def scored(command: Command, result: NucleiResult) -> Json:
         names, classes = np.unique(np.array(class_names(result.nuclei), str), return_inverse=True)
         sent |= {"names": names.tolist(), "classes": classes, "outlines": result.outlines}
     return sent
+
+
+def _last_piece(corrector: Corrector, now: Reviewed) -> str | None:
+    """Of several pieces, the figures of the one that was corrected last."""
+    pieces = now.record["pieces"]
+    if len(pieces) < 2 or not now.corrections:
+        return None
+    numbers = corrector.cells.points.piece[corrector.rows_of(now.corrections[-1])]
+    if not (number := np.bincount(numbers, minlength=1).argmax()):
+        return None
+    row = pieces[number - 1]
+    return f"{_noun(now.record)} {row['piece']}: {in_words(ResultKind.of(now.record), row)}"
+
+
+def _noun(record: Json) -> str:
+    return "Core" if is_array(record) else "Piece"
 
 
 def _facts(figures: Json) -> list[tuple[str, str]]:

@@ -63,6 +63,8 @@ def _row(name: str, members: Sequence[Member]) -> Row:
             row[key] = value
             if lead := _leading(figures).get(key):
                 row |= _spread(lead, done)
+    if reviewed := sum(bool(each.record["figures"].get("reviewed")) for each in done):
+        row["reviewed_members"] = reviewed
     if "counted" in row:
         row["counted"] = _counted(done)
     return row

@@ -139,6 +139,7 @@ export function reviewMode() {
         hint("The eraser, or Alt, takes corrections back."),
         el("p", { id: "score", className: "headline" }, result.headline),
         corrected && hint(`Uncorrected: ${result.before.replace(/ \(95%.*?\)/, "")}`),
+        result.piece && el("p", {}, result.piece),
         result.checks.map(check),
         renderSaving(corrections),
         el(
