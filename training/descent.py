@@ -22,7 +22,7 @@ def descend(
 ) -> None:
     """Train in place on the loss of each step, and keep the weights in `checkpoint` on the way."""
     network.to(memory_format=CHANNELS_LAST).train()  # type: ignore[call-overload]
-    kernels = [p for p in network.parameters() if p.ndim == 4 and min(p.shape[:2]) > 8]
+    kernels = [p for p in network.parameters() if p.ndim > 1 and min(p.shape[:2]) > 8]
     others = [p for p in network.parameters() if all(p is not kernel for kernel in kernels)]
     # Muon learns faster than Adam here. It takes matrices, so it is given views.
     matrices = [_as_matrix(kernel.detach()) for kernel in kernels]
@@ -58,4 +58,4 @@ def fast_arithmetic() -> torch.autocast:
 
 
 def _as_matrix(kernel: Tensor) -> Tensor:
-    return kernel.permute(0, 2, 3, 1).view(len(kernel), -1)
+    return kernel.movedim(1, -1).view(len(kernel), -1)

@@ -105,7 +105,7 @@ def surround(rng: Generator, side: int, glass: Array) -> tuple[Array, Array]:
 def legend(rng: Generator, side: int) -> tuple[Array, Array, Array]:
     """A scale bar or caption, bare or on a box: what it spoils, its cover, and its colors."""
     large = side * _FINE
-    width, height = int(spread(rng, 9, 70) * _FINE), int(spread(rng, 3, 20) * _FINE)
+    width, height = int(spread(rng, 9, 0.55 * side) * _FINE), int(spread(rng, 3, 20) * _FINE)
     width = max(width, height)
     x, y = (int(rng.integers(0, large - length)) for length in (width, height))
     if rng.random() < 0.5:

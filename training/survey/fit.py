@@ -1,9 +1,8 @@
 """Fitting each of the survey's networks to examples that are drawn as it learns."""
 
 import math
-import time
 from collections.abc import Callable, Iterator
-from pathlib import Path
+from contextlib import nullcontext
 from typing import NamedTuple
 
 import numpy as np
@@ -14,12 +13,13 @@ from torch.nn import functional
 
 from hemalum.core.arrays import Array
 from hemalum.models.survey.inputs import SQUARE, cover_input, scale_input
+from hemalum.models.survey.model import SurveyModel
 from hemalum.stains.staining import KINDS
-from training.survey import examples
+from training.descent import CHANNELS_LAST, descend, fast_arithmetic
+from training.survey import examples, networks
 from training.survey.staining import Stainer
 from training.survey.thumbnails import Thumbnail, thumbnail_square
 
-REPORT_STEPS, WARM_STEPS = 500, 100
 THUMBNAIL_MPP = 12  # they state none, and are at least this coarse
 REAL_SHARE = 0.09  # of the cover network's examples are cut from real thumbnails
 POOL = 1200  # examples that batches are drawn from, so that each is seen a few times
@@ -30,13 +30,21 @@ class Material(NamedTuple):
     thumbnails: list[Thumbnail]
 
 
-class Plan(NamedTuple):
-    steps: int
-    rate: float
-    checkpoint: Path  # a fit that was stopped goes on from here
+def train(material: Material, *, cover: int, palette: int, scale: int) -> SurveyModel:
+    """Fit each network for that many steps."""
+    torch.manual_seed(0)
+    rng, graphs = np.random.default_rng(0), []
+    for network, fit, steps in (
+        (networks.Cover(), fit_cover, cover),
+        (networks.Palette(), fit_palette, palette),
+        (networks.Scale(), fit_scale, scale),
+    ):
+        fit(network, rng, material, steps)
+        graphs.append(np.frombuffer(networks.to_onnx(network), np.uint8))
+    return SurveyModel(*graphs)
 
 
-def fit_cover(network: nn.Module, rng: Generator, material: Material, plan: Plan) -> None:
+def fit_cover(network: nn.Module, rng: Generator, material: Material, steps: int) -> None:
     def example() -> tuple[Array, ...]:
         if rng.random() < REAL_SHARE:
             rgb, right = thumbnail_square(rng, material.thumbnails, examples.SIDE)
@@ -53,10 +61,10 @@ def fit_cover(network: nn.Module, rng: Generator, material: Material, plan: Plan
         allowed = right[some][:, None] >> torch.arange(4).byte()[:, None, None] & 1
         return -(((chances * allowed).sum(1) + 1e-6).log() * weights[some]).mean()
 
-    _fit(network, _batches(rng, example, size=7, fresh=2), loss, plan)
+    _fit(network, _batches(rng, example, size=7, fresh=2), loss, steps)
 
 
-def fit_scale(network: nn.Module, rng: Generator, material: Material, plan: Plan) -> None:
+def fit_scale(network: nn.Module, rng: Generator, material: Material, steps: int) -> None:
     def example() -> tuple[Array, float]:
         if rng.random() > REAL_SHARE / 4:
             return examples.square(rng, material.stainer)
@@ -70,11 +78,11 @@ def fit_scale(network: nn.Module, rng: Generator, material: Material, plan: Plan
             ((output[:, 0] - truth).abs() / error + output[:, 1]) * error.detach().sqrt()
         ).mean()
 
-    _fit(network, _batches(rng, example, size=32, fresh=9), loss, plan)
+    _fit(network, _batches(rng, example, size=32, fresh=9), loss, steps)
 
 
-def fit_palette(network: nn.Module, rng: Generator, material: Material, plan: Plan) -> None:
-    drawn = [examples.colors(rng, material.stainer) for _ in range(10 * plan.steps)]
+def fit_palette(network: nn.Module, rng: Generator, material: Material, steps: int) -> None:
+    drawn = [examples.colors(rng, material.stainer) for _ in range(10 * steps)]
     columns = [torch.from_numpy(np.array(column)) for column in zip(*drawn, strict=True)]
 
     def batches() -> Iterator[list[Tensor]]:
@@ -89,7 +97,7 @@ def fit_palette(network: nn.Module, rng: Generator, material: Material, plan: Pl
         tint = error - error.mean(dim=1, keepdim=True)
         return functional.cross_entropy(logits, kind) + error.abs().mean() + 2 * tint.abs().mean()
 
-    _fit(network, batches(), loss, plan)
+    _fit(network, batches(), loss, steps)
 
 
 def _batches(
@@ -101,47 +109,18 @@ def _batches(
         pool = pool[-POOL:] + [example() for _ in range(fresh)]
         chosen = [pool[index] for index in rng.integers(len(pool), size=size)]
         batch = [torch.from_numpy(np.array(column)) for column in zip(*chosen, strict=True)]
-        batch[0] = batch[0].bfloat16()
         axes, turn = [axis for axis in (-1, -2) if rng.random() < 0.5], rng.random() < 0.5
         batch = [(t.mT if turn else t).flip(axes) if t.ndim > 2 else t for t in batch]
-        yield [batch[0].contiguous(memory_format=torch.channels_last), *batch[1:]]
+        yield [batch[0].contiguous(memory_format=CHANNELS_LAST), *batch[1:]]
 
 
 def _fit(
-    network: nn.Module, batches: Iterator[list[Tensor]], loss: Callable[..., Tensor], plan: Plan
+    network: nn.Module, batches: Iterator[list[Tensor]], loss: Callable[..., Tensor], steps: int
 ) -> None:
-    network.train().to(memory_format=torch.channels_last)
-    # Muon learns more than Adam from few steps. It takes matrices, so it gets views of kernels.
-    weights = [weight for weight in network.parameters() if weight.ndim > 1][:-1]
-    matrices = [_matrix(weight.detach()) for weight in weights]
-    others = [each for each in network.parameters() if all(each is not w for w in weights)]
-    optimizers = (
-        torch.optim.Muon(matrices, weight_decay=0.03, adjust_lr_fn="match_rms_adamw"),
-        torch.optim.AdamW(others, weight_decay=0.01, fused=True),
-    )
-    done, losses = 0, []
-    if plan.checkpoint.exists():
-        done, state = torch.load(plan.checkpoint)
-        network.load_state_dict(state)
-    for step in range(done + 1, plan.steps + 1):
+    def loss_at(_: int) -> Tensor:
         given, *truth = next(batches)
-        with torch.autocast("cpu", torch.bfloat16, enabled=given.dtype == torch.bfloat16):
+        with fast_arithmetic() if given.ndim == 4 else nullcontext():
             output = network(given)
-        value = loss(output.float(), *truth)
-        network.zero_grad()
-        value.backward()
-        for matrix, weight in zip(matrices, weights, strict=True):
-            matrix.grad = _matrix(weight.grad)
-        for optimizer in optimizers:
-            share = min(step / WARM_STEPS, 1.01 - step / plan.steps)
-            optimizer.param_groups[0]["lr"] = plan.rate * share
-            optimizer.step()
-        losses.append(value.item())
-        if step % REPORT_STEPS == 0:
-            torch.save((step, network.state_dict()), plan.checkpoint)
-            mean = np.mean(losses[-REPORT_STEPS:])
-            print(f"{step}: loss {mean:.3f}, {time.process_time():.0f} s", flush=True)
+        return loss(output.float(), *truth)
 
-
-def _matrix(weight: Tensor) -> Tensor:
-    return weight.movedim(1, -1).view(len(weight), -1)
+    descend(network, loss_at, steps=steps, rate=4e-3, decay=0.03)

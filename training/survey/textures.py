@@ -1,6 +1,5 @@
 """The training images taken apart into planes, from which any stain can be mixed at any scale."""
 
-import csv
 from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
@@ -15,6 +14,7 @@ from hemalum.nuclei.separation import separate
 from hemalum.scenes.stained import draw_he, draw_ihc
 from hemalum.stains.density import optical_density
 from hemalum.tissue.morphology import dilate, erode, fill_holes
+from training.sets import read_rows
 
 FINEST_MPP, LEVELS = 0.5, 5  # each level has pixels twice as wide as the one before
 UNIT = 120  # the byte that stands for an amount of 1
@@ -60,18 +60,22 @@ def read_textures(data: Path) -> list[Texture]:
             nuclei = separate(probability, depth, standard_area=160)
             levels = _levels(rng, optical_density(rgb, glass), nuclei, is_fat)
             textures.append(Texture(levels, name, name == "endonuke", weight / len(images)))
-    for seed in range(8):  # the project's own drawings, which the demonstration shows
+    return textures + drawn_textures(8)
+
+
+def drawn_textures(count: int) -> list[Texture]:
+    """The project's own drawings, which the demonstration shows."""
+    rng, textures = np.random.default_rng(0), []
+    for seed in range(count):
         scene = (draw_ihc if seed % 2 else draw_he)(size=512, seed=100 + seed, sheet=seed < 4)
         levels = _levels(rng, optical_density(scene.rgb, (243, 242, 245)), scene.nuclei, False)
-        textures.append(Texture(levels, "drawn", bool(seed % 2), DRAWN_WEIGHT / 8))
+        textures.append(Texture(levels, "drawn", bool(seed % 2), DRAWN_WEIGHT / count))
     return textures
 
 
 def _images(data: Path, name: str) -> Iterator[tuple[RGB, bool]]:
     files = {path.stem: path for path in (data / name / "images").iterdir()}
-    with (data / name / "index.csv").open(newline="") as file:
-        rows = list(csv.DictReader(file))[:: SETS[name][0]]
-    for row in rows:
+    for row in read_rows(data / name / "index.csv")[:: SETS[name][0]]:
         if row.get("class") not in EMPTY:
             rgb = cv2.imread(str(files[row["id"]]), cv2.IMREAD_COLOR_RGB)
             factor = float(row["mpp"]) / FINEST_MPP
