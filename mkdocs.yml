@@ -31,6 +31,7 @@ nav:
   - tutorial.md
   - How to:
       - score.md
+      - markers.md
       - zones.md
       - studies.md
       - cohorts.md

@@ -64,7 +64,7 @@ def build(folder: Path) -> int:
     """Write `slide.ome.tif` and its `results`. Returns its side in pixels."""
     rgb = draw_ihc(size=TILE, mpp=MPP, sheet=True).rgb
     scene = open_slide(rgb, mpp=MPP)
-    nuclei, owned = Detector(scene, nucleus_model("network"), Run()).see(scene.bounds())
+    nuclei, owned, _ = Detector(scene, nucleus_model("network"), Run()).see(scene.bounds())
     side = TILE * math.ceil(math.sqrt(NUCLEI / owned.sum()))
     slide, tile = folder / "slide.ome.tif", encode_tile(rgb, kind="rgb", fill=255)
     tiles = ((box, tile) for box in grid(Box(0, 0, side, side), TILE))

@@ -22,6 +22,10 @@ def test_the_demo_matches_its_known_answers(tmp_path):
     assert float(summary(tmp_path / "score")["drawn-ki67"]["percent_positive"]) == pytest.approx(
         truth, abs=1.5
     )
+    her2 = summary(tmp_path / "her2")["drawn-her2"]
+    truth = float(printed.split("Drawn as HER2 3+: ")[1].split("%")[0])
+    assert her2["her2"] == "3+"
+    assert float(her2["percent_complete_intense"]) == pytest.approx(truth, abs=6)
     real = summary(tmp_path / "nuclei")["real-colon-ihc"]
     assert real["mpp_source"] == "estimated" and int(real["nuclei"]) > 100
     assert (tmp_path / "report.html").read_text().count("data:image/jpeg") >= 6
@@ -62,7 +66,7 @@ def test_bad_inputs_fail_alone_with_one_line_each(tmp_path):
         ["--mpp", "fine"],
         ["--workers", 0],
         ["--unknown"],
-        ["--marker", "her2"],
+        ["--marker", "p53"],
         ["--model", "components"],
         ["--class", "A"],
     ],

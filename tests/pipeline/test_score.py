@@ -61,7 +61,7 @@ def test_the_er_category_of_all_nuclei_needs_a_chosen_area():
 def test_refusals():
     with pytest.raises(hemalum.HemalumError, match="eosin is present"):
         score(he(size=256))
-    for options in ({"marker": "her2"}, {"positive_cut": -1}, {"grade_cuts": (0.6, 0.4)}):
+    for options in ({"marker": "p53"}, {"positive_cut": -1}, {"grade_cuts": (0.6, 0.4)}):
         with pytest.raises(hemalum.UsageError):
             score(ihc(size=256), **options)
 

@@ -63,7 +63,9 @@ def test_grades_at_their_cuts():
 def test_a_strong_control_does_not_hide_the_weak_tumor_beside_it(biopsy):
     amounts = np.append(np.arange(900) % 2 * 2.0, (np.arange(biopsy) % 4 == 0) * 0.18)
     sample = cells(amounts, blue=0.3)
-    calls = fit_piece_calls(sample, Stains(), lambda _: np.repeat([1, 2], [900, biopsy]))
+    calls = fit_piece_calls(
+        sample, lambda cells: fit_call(cells, Stains()), lambda _: np.repeat([1, 2], [900, biopsy])
+    )
     assert np.array_equal(calls(sample), amounts > 0)
 
 

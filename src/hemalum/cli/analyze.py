@@ -1,6 +1,5 @@
 """`hemalum segment`, `nuclei` and `score`."""
 
-from dataclasses import replace
 from typing import TYPE_CHECKING, Annotated, Literal
 
 from typer import Option
@@ -50,7 +49,18 @@ def nuclei(
 @analysis
 def score(
     scope: "Scope",
-    marker: Annotated[str, Option("--marker", metavar="NAME", help="ki67, er or pr.")] = "ki67",
+    marker: Annotated[
+        str | None,
+        Option(
+            "--marker",
+            metavar="NAME",
+            help="ki67 (the default), er, pr, her2, cd3 or cd8; any other, or a .toml file.",
+        ),
+    ] = None,
+    compartment: Annotated[
+        Literal["nucleus", "cytoplasm", "membrane"] | None,
+        Option(case_sensitive=False, help="Where any other marker lies."),
+    ] = None,
     cells: Annotated[
         Literal["tumor", "immune", "stromal", "all"] | None,
         Option(case_sensitive=False, help="Which cells count. Default: the marker's own."),
@@ -63,23 +73,24 @@ def score(
     model: NucleusModel = "network",
     positive_cut: Annotated[
         float | None,
-        Option(metavar="OD", help="A fixed cut on mean nuclear DAB. Default: from each slide."),
+        Option(metavar="OD", help="A fixed cut on mean DAB. Default: from each slide."),
     ] = None,
     grade_cuts: Annotated[
-        tuple[float, float], Option(metavar="OD OD", help="Mean DAB at which 2+ and 3+ begin.")
-    ] = (0.4, 0.6),
+        tuple[float, float] | None,
+        Option(metavar="OD OD", help="Mean DAB at which 2+ and 3+ begin. Default: the marker's."),
+    ] = None,
     margin: Margin = None,
     labels: Labels = False,
     parquet: Parquet = False,
 ) -> "Job":
-    """Score a nuclear marker (Ki-67, ER or PR) in H-DAB."""
-    from hemalum.core.marker import marker_named
+    """Score a marker, such as Ki-67, ER, HER2 or CD8, in IHC."""
+    from hemalum.io.markers import choose_marker
     from hemalum.pipeline.sampling import Sample
     from hemalum.pipeline.score import ScoreJob
     from hemalum.scoring.zones import require_margin
 
     require_margin(margin, sampled=bool(sample))
-    chosen = replace(marker_named(marker), positive_cut=positive_cut, grade_cuts=grade_cuts)
+    chosen = choose_marker(marker, compartment, positive_cut, grade_cuts)
     drawn = Sample(sample, seed) if sample else None
     return ScoreJob(
         model_option(model, "nuclei"), model, scope, labels, chosen, cells, drawn, margin=margin

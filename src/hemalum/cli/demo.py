@@ -18,7 +18,7 @@ def demo(
     ] = False,
     workers: options.Workers = None,
 ) -> None:
-    """Try three commands on built-in samples."""
+    """Try the commands on built-in samples."""
     if study:
         return _study(output)
     from hemalum.pipeline.demo import write_samples
@@ -27,17 +27,24 @@ def demo(
     if (output / "report.html").exists() and not (output / "samples" / "drawn-he.png").exists():
         raise UsageError(f"{output} already holds a report.html; choose another -o folder")
     say("The first run compiles the fast kernels, which takes a little while.")
-    commands: list[Callable[..., None]] = [analyze.score, analyze.segment, analyze.nuclei]
+    runs: dict[str, tuple[Callable[..., None], dict[str, str]]] = {
+        "score": (analyze.score, {}),
+        "her2": (analyze.score, {"marker": "her2"}),
+        "segment": (analyze.segment, {}),
+        "nuclei": (analyze.nuclei, {}),
+    }
     truths = {}
-    for command, sample in zip(commands, write_samples(output / "samples"), strict=True):
+    for name, sample in zip(runs, write_samples(output / "samples"), strict=True):
+        command, own = runs[name]
         say("")
-        say(f"hemalum {command.__name__} {sample.path}")
+        words = [command.__name__, *(f"--{key} {value}" for key, value in own.items())]
+        say(f"hemalum {' '.join(words)} {sample.path}")
         say(sample.truth)
-        command([str(sample.path)], output / command.__name__, mpp=sample.mpp, workers=workers)
-        truths[command.__name__] = sample.truth
+        command([str(sample.path)], output / name, mpp=sample.mpp, workers=workers, **own)
+        truths[name] = sample.truth
     write_demo_report(output, truths)
     say("")
-    say(f"All three: {output / 'report.html'}")
+    say(f"All four: {output / 'report.html'}")
 
 
 def _study(output: Path) -> None:

@@ -32,6 +32,7 @@ def evaluate(
     workers: options.Workers = None,
 ) -> None:
     """Measure a model against truth."""
+    from hemalum.core.marker import HER2_SCORES
     from hemalum.learn import evaluate as job
     from hemalum.learn.samples import require_kind
     from hemalum.report.evaluation import require_own_folder, write_evaluation
@@ -56,6 +57,10 @@ def evaluate(
         say(note)
     for row in result.failures:
         complain(row["message"])
+    if table := result.her2_confusion:
+        say("HER2 found" + "".join(f"{score:>5}" for score in HER2_SCORES))
+        for score, counts in zip(HER2_SCORES, table, strict=True):
+            say(f"true {score:<5}" + "".join(f"{count:5}" for count in counts))
     done = len(result.rows) - len(result.failures)
     say(f"Means over {done} image{'s' * (done != 1)}: {result}.")
     say(f"Open {output / 'report.html'}")

@@ -29,6 +29,7 @@ NAMED: dict[str, Ink] = {
     "lumen": (200, 235, 250),
     "blood": (213, 60, 0),
 }
+GRADE_COLORS: tuple[Ink, ...] = (NAMED["negative"], (0, 190, 140), (255, 200, 0), NAMED["positive"])
 
 
 def class_colors(names: Sequence[str], *, background: int | None = None) -> list[Ink]:

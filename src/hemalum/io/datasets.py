@@ -8,9 +8,10 @@ from functools import cached_property
 from pathlib import Path, PureWindowsPath
 
 from hemalum.core.errors import HemalumError, UsageError
+from hemalum.core.marker import HER2_SCORES
 from hemalum.io import annotations, masks
 from hemalum.io.dataset_paths import identify, locate
-from hemalum.io.tables import read_table
+from hemalum.io.tables import Table, read_table
 from hemalum.slides.discovery import find_slides
 
 AREAS = "areas"  # the folder of areas to score, which teach no model
@@ -30,6 +31,7 @@ class Sample:
     points: Path | None = None
     annotations: Path | None = None
     scene: int | None = None  # where its file holds several
+    her2: int | None = None  # a pathologist's score, 0 to 3
 
     @property
     def labels(self) -> list[Path]:
@@ -222,6 +224,16 @@ def _left_out(names: Sequence[str], reason: str) -> str:
     return f"Left out {len(names)} image{'s' * (len(names) > 1)} {reason} ({shown})."
 
 
+def _her2_scores(table: Table, notes: list[str]) -> list[int | None]:
+    """A study's column of that name may hold something else, such as each patient's status."""
+    cells = enumerate(table.text("her2"))
+    try:
+        return [table.category(row, "her2", cell, HER2_SCORES) for row, cell in cells]
+    except HemalumError as error:
+        notes.append(f"The column her2 was left out: {error}")
+        return [None] * len(table)
+
+
 def _indexed(
     path: Path, images: dict[str, list[Path]], notes: list[str], missing_ok: bool
 ) -> list[Sample]:
@@ -231,12 +243,13 @@ def _indexed(
         *(table.text(column) for column in ("path", "group", "split")),
         table.positive_numbers("mpp"),
         table.numbers("pathologist_percent_positive"),
+        _her2_scores(table, notes),
         strict=True,
     )
     samples: dict[str, Sample] = {}
     groups: dict[str, str] = {}
     absent, scenes = [], table.positive_numbers("scene")
-    for row, (name, given, group, split, mpp, percent) in enumerate(columns):
+    for row, (name, given, group, split, mpp, percent, her2) in enumerate(columns):
         if percent is not None and not 0 <= percent <= 100:
             raise table.error(row, f"pathologist_percent_positive is {percent:g}, not 0 to 100")
         image = locate(path.parent, given) if given else match(images, name, stem(Path(name)))
@@ -254,7 +267,7 @@ def _indexed(
         group = group or without_scene(name, scene)
         group = groups.setdefault(_key(group), group)  # `p1` is the patient `P1`
         samples[_key(name)] = Sample(
-            name, image, group, mpp, split.casefold(), percent, scene=scene
+            name, image, group, mpp, split.casefold(), percent, scene=scene, her2=her2
         )
     listed = {sample.image for sample in samples.values()}
     unlisted = [stem(p) for paths in images.values() for p in paths if p not in listed]

@@ -37,6 +37,7 @@ LEARNERS = {
     ("color-target", "statistics"): "hemalum.color.target:Target",
     ("nuclei", "dictionary"): "hemalum.models.nuclei.dictionary:DictionaryModel",
     ("nuclei", "network"): "hemalum.models.nuclei.network:NetworkModel",
+    ("membrane", "rays"): "hemalum.models.membrane:MembraneModel",
     ("regions", "context"): "hemalum.models.regions.context:ContextModel",
     ("regions", "dictionary"): "hemalum.models.regions.dictionary:RegionDictionary",
     ("regions", "cells"): "hemalum.models.regions.tumor:TumorRegions",

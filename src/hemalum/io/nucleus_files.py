@@ -95,9 +95,10 @@ def cell_text(cells: CellTable) -> CellText:
     header, rows = table_text(cells)
     left_out = {"x", "y", "piece", *cells.categories}  # QuPath shows its own centroid
     measures = {name: column for name, column in cells.columns.items() if name not in left_out}
-    return CellText(
-        header, rows, detection_features(*cells.outlines, *path_classes(cells), measures)
+    features = detection_features(
+        *cells.outlines, *path_classes(cells), measures, cells.cell_outlines
     )
+    return CellText(header, rows, features)
 
 
 def table_text(cells: CellTable) -> tuple[bytes, bytes]:

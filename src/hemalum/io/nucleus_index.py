@@ -70,7 +70,8 @@ class NucleusIndex:
             line = self._file.read(end - start)
         try:
             feature = orjson.loads(line.rstrip(b",\r\n"))
-            return feature["geometry"]["coordinates"][0][:-1], feature["properties"]["measurements"]
+            ring = feature.get("nucleusGeometry", feature["geometry"])["coordinates"][0]
+            return ring[:-1], feature["properties"]["measurements"]
         except (ValueError, LookupError, TypeError) as error:
             raise HemalumError(self._damaged) from error
 

@@ -15,6 +15,7 @@ import orjson
 
 from hemalum.core.arrays import Array
 from hemalum.core.compiled import kernel
+from hemalum.core.ragged import Ragged
 from hemalum.io.files import atomic
 from hemalum.io.numbers import LARGEST, NUMBER_BYTES, pack_texts, put_number, put_text
 
@@ -23,6 +24,7 @@ _MEASUREMENT_DECIMALS = 4
 # Each feature's text starts with the separator, which the writer drops from the file's first.
 _SEPARATOR = b",\n"
 _OPEN_DETECTION = _SEPARATOR + b'{"type":"Feature","geometry":{"type":"Polygon","coordinates":[['
+_OPEN_NUCLEUS = b']]},"nucleusGeometry":{"type":"Polygon","coordinates":[['
 
 
 class PathClass(NamedTuple):
@@ -51,6 +53,7 @@ def detection_features(
     classes: Sequence[PathClass],
     class_index: Array,
     measurements: Mapping[str, Array],
+    cell_outlines: Ragged | None = None,
 ) -> bytes:
     """The text of a batch of detections, made without the interpreter lock.
 
@@ -62,8 +65,12 @@ def detection_features(
         Each detection's place in `classes`, or -1 for none.
     measurements
         A column for each name, which should carry the unit.
+    cell_outlines
+        With these, each detection is a cell, and the ring above is its nucleus.
     """
     count = len(offsets) - 1
+    if cell_outlines:
+        vertices, offsets = Ragged.concatenate([cell_outlines, Ragged(vertices, offsets)])
     if not np.isfinite(vertices).all() or (np.diff(offsets) < 3).any():
         raise ValueError("an outline needs three or more finite vertices")
     if len(class_index) != count or not all(-1 <= i < len(classes) for i in np.unique(class_index)):
@@ -72,20 +79,21 @@ def detection_features(
     for column, measured in enumerate(measurements.values()):
         values[:, column] = measured
     keys = [orjson.dumps(name) + b":" for name in measurements]
+    kind = "cell" if cell_outlines else "detection"
     middles = [
-        b']]},"properties":' + orjson.dumps(_properties("detection", each, "", {}))[:-2]
+        b']]},"properties":' + orjson.dumps(_properties(kind, each, "", {}))[:-2]
         for each in (None, *classes)
     ]
-    fixed = len(_OPEN_DETECTION) + max(map(len, middles)) + sum(map(len, keys)) + 3
-    numbers = values.size + 2 * (len(vertices) + count)
+    fixed = len(_OPEN_DETECTION + _OPEN_NUCLEUS) + max(map(len, middles)) + sum(map(len, keys)) + 3
+    numbers = values.size + 2 * (len(vertices) + len(offsets))
     out = np.empty(count * fixed + numbers * (NUMBER_BYTES + 2), np.uint8)
     end = _put_detections(
         out,
         np.ascontiguousarray(vertices, np.float64),
         np.ascontiguousarray(offsets, np.int64),
         values,
-        np.asarray(class_index, np.int64) + len(keys) + 2,
-        *pack_texts([*keys, _OPEN_DETECTION, *middles]),
+        np.asarray(class_index, np.int64) + len(keys) + 3,
+        *pack_texts([*keys, _OPEN_DETECTION, _OPEN_NUCLEUS, *middles]),
     )
     return out[:end].tobytes()
 
@@ -140,21 +148,26 @@ def _put_detections(
     texts: Array,
     text_offsets: Array,
 ) -> int:
-    """`texts` are each measurement's key, a feature's opening, then the ones `middle` points to."""
+    """`texts` are each measurement's key, each ring's opening, then those `middle` points to.
+
+    The rings are the features' own, and then any nuclei's.
+    """
     comma, left_bracket, right_bracket, right_brace = 44, 91, 93, 125
     decimals = np.array([_COORDINATE_DECIMALS, _MEASUREMENT_DECIMALS])
     at: Any = np.int64(0)  # a plain 0 would compile each helper twice
     for i in range(len(values)):
-        at = put_text(out, at, texts, text_offsets, values.shape[1])
-        for v in range(offsets[i], offsets[i + 1] + 1):
-            vertex = v if v < offsets[i + 1] else offsets[i]  # the ring closes
-            out[at] = left_bracket
-            for axis in range(2):
-                at = put_number(out, at + 1, vertices[vertex, axis], decimals[0])
-                out[at] = comma
-            out[at], out[at + 1] = right_bracket, comma
-            at += 2
-        at = put_text(out, at - 1, texts, text_offsets, middle[i])
+        for ring in range(i, len(offsets) - 1, len(values)):
+            at = put_text(out, at, texts, text_offsets, values.shape[1] + (ring > i))
+            for v in range(offsets[ring], offsets[ring + 1] + 1):
+                vertex = v if v < offsets[ring + 1] else offsets[ring]  # the ring closes
+                out[at] = left_bracket
+                for axis in range(2):
+                    at = put_number(out, at + 1, vertices[vertex, axis], decimals[0])
+                    out[at] = comma
+                out[at], out[at + 1] = right_bracket, comma
+                at += 2
+            at -= 1
+        at = put_text(out, at, texts, text_offsets, middle[i])
         for column in range(values.shape[1]):
             if abs(values[i, column]) < LARGEST:
                 at = put_text(out, at, texts, text_offsets, column)

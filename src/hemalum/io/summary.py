@@ -42,6 +42,7 @@ def _flag_odd_ones(records: Sequence[Record]) -> None:
     odd = defaultdict(list)
     for key in (
         "model",
+        "compartment",
         "positive_cut",
         "grade_cuts",
         "method",

@@ -70,6 +70,19 @@ class Table:
         cells = enumerate(self.text(column))
         return [None if is_blank(cell) else self._number(row, column, cell) for row, cell in cells]
 
+    def category(self, row: int, column: str, cell: str, scale: Sequence[str]) -> int | None:
+        """A cell's place in `scale`, or None if it is blank."""
+
+        def bare(word: str) -> str:  # a spreadsheet may save 2 as 2.0, and people type 2 for 2+
+            return re.sub(r"[.,]0+$|[ _+-]", "", word.casefold())
+
+        places = {bare(word): place for place, word in enumerate(scale)}
+        if is_blank(cell) or cell in ("-", "–"):
+            return None
+        if bare(cell) not in places:
+            raise self.error(row, f"{column} is {cell!r}, but must be one of {', '.join(scale)}")
+        return places[bare(cell)]
+
     def positive_numbers(self, column: str) -> list[float | None]:
         """As `numbers`, for a column of sizes."""
         values = self.numbers(column)

@@ -12,15 +12,18 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from hemalum.core.errors import HemalumError, UsageError
+from hemalum.core.marker import HER2_SCORES
 from hemalum.core.planes import UNLABELED
 from hemalum.io.annotations.read import class_key
 from hemalum.io.datasets import Dataset, Sample, read_dataset
 from hemalum.io.models import SHIPPED, kind_of, load_model
 from hemalum.learn.class_truth import NUMBERING, read_legend, with_class_truth
+from hemalum.learn.evaluate_her2 import score_her2
 from hemalum.learn.evaluate_nuclei import score_detection, score_types
 from hemalum.learn.evaluate_pixels import score_pixels
 from hemalum.learn.image_score import ImageScore
 from hemalum.learn.samples import fingerprint, map_samples, require_kind, viewing
+from hemalum.metrics.agreement import kappa
 from hemalum.models.cell_types.model import TUMOR
 from hemalum.pipeline import nuclei, regions, segment
 from hemalum.pipeline.context import SlideContext
@@ -40,6 +43,7 @@ TRAINED_ON = "the model was trained on this image"
 WORST = 6  # images that keep their pictures
 # The measures that rank an image, the first that it has; True where higher is better.
 RANKING = {"f1": True, "dice": True, "point_f1": True, "accuracy": True, "percent_error": False}
+RANKING |= {"her2_error": False}
 HEADLINE = {
     "dice": "Dice {:.3f}",
     "f1": "F1 {:.3f}",
@@ -112,8 +116,26 @@ class Evaluation:
             return None
         return float((counts.diagonal() / counts.sum(axis=1)).mean())
 
+    @cached_property
+    def her2_confusion(self) -> list[list[int]]:
+        """How many images of each true HER2 score, 0 to 3+, got each score; empty with none."""
+        pairs, scores = Counter(self._her2_pairs), range(len(HER2_SCORES))
+        return [[pairs[true, found] for found in scores] for true in scores] if pairs else []
+
+    @property
+    def kappa(self) -> float | None:
+        """Cohen's kappa of the HER2 scores, with quadratic weights."""
+        return kappa(*np.transpose(self._her2_pairs)).value if self._her2_pairs else None
+
+    @property
+    def _her2_pairs(self) -> list[tuple[int, int]]:
+        return [(row["true_her2"], row["her2"]) for row in self.rows if "her2" in row]
+
     def __str__(self) -> str:
         shown = [text.format(self.means[n]) for n, text in HEADLINE.items() if n in self.means]
+        if table := self.her2_confusion:
+            shown.append(f"HER2 exact in {np.trace(table)} of {np.sum(table)}")
+            shown += [] if self.kappa is None else [f"kappa {self.kappa:.3f}"]
         if self.tumor_accuracy is not None:
             shown.append(f"tumor or not, balanced over all nuclei {self.tumor_accuracy:.3f}")
         return ", ".join(shown) or "nothing to measure"
@@ -130,7 +152,7 @@ def evaluate(
     workers: int | None = None,
     progress: Progress | None = None,
 ) -> Evaluation:
-    """Measure a model against masks, outlines, points or a pathologist's percent positive.
+    """Measure a model against masks, outlines, points or a pathologist's percentage or HER2 score.
 
     Parameters
     ----------
@@ -168,16 +190,17 @@ def evaluate(
 
 
 def with_truth(kind: str, dataset: Dataset, *, to_learn: bool = False) -> Dataset:
-    """The images that have a truth for this kind. Nothing can be learned from a percentage."""
+    """The images that have a truth for this kind. Nothing can be learned from a score."""
     if kind in ("regions", "components"):
         return with_class_truth(dataset)
     kept = [
         sample
         for sample in dataset.samples
-        if sample.labels or (sample.percent_positive is not None and not to_learn)
+        if sample.labels or (not to_learn and {sample.percent_positive, sample.her2} != {None})
     ]
     if not kept:
-        raise HemalumError(f"{dataset.folder}: no image has a file in masks, points or annotations")
+        lack = f"{dataset.folder}: no image has a file in masks, points or annotations"
+        raise HemalumError(". ".join([lack, *dataset.notes]))
     return dataset.keep(kept, "with no labels")
 
 
@@ -193,6 +216,8 @@ def evaluate_dataset(
 ) -> Evaluation:
     """Judge each image, or those of the groups in `only`. A failure gets a row of its own."""
     score_image = _scorer(kind, dataset, model, classes)
+    if kind in ("nuclei", "cell-types"):
+        score_image = partial(score_her2, score_image, model=model, classes=classes)
 
     def attempt(sample: Sample, run: Run) -> ImageScore | HemalumError:
         try:

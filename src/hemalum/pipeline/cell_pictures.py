@@ -5,7 +5,7 @@ import numpy as np
 
 from hemalum.core.arrays import RGB, Array, Box
 from hemalum.core.cells import CellTable
-from hemalum.core.palette import Ink
+from hemalum.core.palette import GRADE_COLORS, Ink
 from hemalum.io.nucleus_files import plain_classes
 from hemalum.io.qupath import PathClass
 from hemalum.pipeline import pictures
@@ -14,6 +14,7 @@ from hemalum.pipeline.job import Picture
 from hemalum.pipeline.zone_outputs import place_pictures
 from hemalum.pipeline.zones import Zones
 from hemalum.scoring.heatmap import percent_map
+from hemalum.scoring.her2 import PATTERNS
 from hemalum.scoring.hotspot import HotSpot
 
 HOT_SPOT: Ink = (230, 0, 160)
@@ -58,10 +59,10 @@ def _outlined(cells: SlideCells, box: Box, caption: str) -> Picture:
         caption += "; the faded part is not counted"
     nuclei = cells.store.touching(box).moved(-box.x, -box.y)
     classes, index = _shown_classes(cells, nuclei)
-    legend = {}
+    legend, rings = {}, nuclei.cell_outlines or nuclei.outlines
     for number in np.unique(index).tolist():
         name, legend[name] = classes[number]
-        outlines = [nuclei.outline(row) for row in np.flatnonzero(index == number).tolist()]
+        outlines = [rings.row(row) for row in np.flatnonzero(index == number).tolist()]
         pictures.draw_outlines(rgb, outlines, legend[name])
     return Picture(rgb, caption, legend)
 
@@ -75,6 +76,8 @@ def _shown_classes(cells: SlideCells, nuclei: CellTable) -> tuple[list[PathClass
         own = [PathClass(f"{name} {counting.noun}", color) for name, color in own]
     left_out = [PathClass(f"{name}, not counted", color) for name, color in types]
     index = nuclei["class" if "class" in nuclei else "type_index"]
+    if cells.counting.marker and cells.counting.marker.is_her2:
+        own, index = list(map(PathClass, PATTERNS.values(), GRADE_COLORS)), nuclei.grade
     return own + left_out, np.where(counted, index, nuclei.type_index.astype(int) + len(own))
 
 

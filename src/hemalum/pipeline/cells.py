@@ -17,6 +17,7 @@ from hemalum.io.nucleus_store import NucleusStore
 from hemalum.pipeline.context import SlideContext
 from hemalum.pipeline.detection import Batch, Detector
 from hemalum.pipeline.job import Outcome
+from hemalum.pipeline.stained_area import stained_share
 from hemalum.pipeline.tally import Counts, Tally, areas_of
 from hemalum.scoring.counting import GRADES, TUMOR, Counting, count_cells
 
@@ -38,6 +39,8 @@ class SlideCells:
         The rows of `points` in each part of the selection.
     analyzed
         On the overview, the tissue that the cells come from.
+    stained
+        The points of the analyzed area that hold chromogen, and all of them.
     """
 
     detector: Detector
@@ -46,6 +49,7 @@ class SlideCells:
     points: CellTable
     members: Mapping[int, Array]
     analyzed: Mask
+    stained: Tally
     widen: bool = False
 
     @property
@@ -75,6 +79,10 @@ class SlideCells:
         """The figures, with the counts behind them so that results can be pooled and corrected."""
         areas = areas_of(self.context, self.analyzed)
         outcome, tally = self.tally.outcome(self.counting.figures, areas), self.tally
+        if self.counting.marker:
+            rows = [outcome.figures, *outcome.pieces, *outcome.annotations]
+            for row, counts in zip(rows, self.stained.rows, strict=True):
+                row["stained_share"] = stained_share(counts)
         outcome.details["counting"] = self.counting.to_json()
         outcome.details["counts"] = {
             "total": tally.total.tolist(),
@@ -135,8 +143,10 @@ def gather_cells(
 ) -> SlideCells:
     """Take in all batches. `folder` holds the overflow, and `widen` is that of `counted`."""
     context, store = detector.context, NucleusStore(folder)
-    held, members = [], defaultdict(list)
-    for cells, parts in batches:
+    held, members, stained = [], defaultdict(list), Tally(context, 2)
+    for cells, parts, points_stained in batches:
+        if points_stained:
+            stained.add(points_stained)
         for part, rows in parts.items():
             members[part].append(rows + store.count)
         store.add(cells)
@@ -151,6 +161,7 @@ def gather_cells(
         points.with_columns(counted=counted),
         {part: np.concatenate(rows) for part, rows in members.items()},
         context.analyzed,
+        stained,
         widen,
     )
 

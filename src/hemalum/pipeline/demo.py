@@ -1,4 +1,4 @@
-"""The demo's samples: two drawn scenes with known answers, and one real image."""
+"""The demo's samples: three drawn scenes with known answers, and one real image."""
 
 import io
 from dataclasses import dataclass
@@ -10,7 +10,9 @@ from skimage.data import immunohistochemistry
 
 from hemalum.core.arrays import RGB
 from hemalum.io.files import write_bytes
+from hemalum.scenes.cells import MembraneScene, draw_membranes
 from hemalum.scenes.stained import draw_he, draw_ihc
+from hemalum.scoring.her2 import COMPLETE
 
 
 @dataclass(frozen=True)
@@ -20,9 +22,10 @@ class Sample:
     truth: str
 
 
-def write_samples(folder: Path) -> tuple[Sample, Sample, Sample]:
-    """Write an H-DAB core, an H&E core, and scikit-image's IHC of colon glands."""
+def write_samples(folder: Path) -> tuple[Sample, ...]:
+    """Write cores of Ki-67, HER2 and H&E, and scikit-image's IHC of colon glands."""
     ihc, he = draw_ihc(size=1400, seed=3), draw_he(seed=0)
+    her2 = draw_membranes(share=0.6, cytoplasm=0.1, size=1024, seed=1)
     counts = np.bincount(he.components.ravel())[1:]
     return (
         Sample(
@@ -30,6 +33,7 @@ def write_samples(folder: Path) -> tuple[Sample, Sample, Sample]:
             ihc.mpp,
             f"Drawn with {ihc.percent_positive:.1f}% positive of {len(ihc.positive):,} nuclei.",
         ),
+        Sample(write_png(folder / "drawn-her2.png", her2.rgb), her2.mpp, _her2_truth(her2)),
         Sample(
             write_png(folder / "drawn-he.png", he.rgb),
             he.mpp,
@@ -43,6 +47,12 @@ def write_samples(folder: Path) -> tuple[Sample, Sample, Sample]:
             "A real image from scikit-image, with no pixel size. Its marker is not nuclear.",
         ),
     )
+
+
+def _her2_truth(scene: MembraneScene) -> str:
+    tumor = np.unique(scene.cells[scene.nuclei > 0])[1:] - 1
+    complete = np.mean(scene.completeness[tumor] >= COMPLETE)
+    return f"Drawn as HER2 3+: {complete:.1%} of the tumor cells have a complete, intense membrane."
 
 
 def write_png(path: Path, rgb: RGB) -> Path:

@@ -23,6 +23,8 @@ from hemalum.pipeline.drawn_tumor import surroundings
 from hemalum.pipeline.job import Run
 from hemalum.pipeline.pixel_size import working_downsample
 from hemalum.pipeline.selection import Selection
+from hemalum.pipeline.stained_area import Lattice, count_stained
+from hemalum.pipeline.tally import Counts
 from hemalum.pipeline.tiles import grid, sample_boxes
 from hemalum.pipeline.within import EVERYTHING, Scope
 from hemalum.slides.reader import Slide
@@ -39,11 +41,13 @@ class Batch(NamedTuple):
 
     cells: CellTable
     members: dict[int, Array]  # the rows in each part of the selection
+    stained: Counts | None = None  # of `count_stained`, in an immunostain
 
 
 class Seen(NamedTuple):
     nuclei: CellTable  # with those of the margin, which are their neighbors
     owned: Mask
+    lattice: Lattice | None = None
 
 
 def shipped_types() -> CellTypeModel:
@@ -152,7 +156,7 @@ class Detector:
         """The nuclei that some tiles own. These tiles are remembered, and not run again."""
         new = [box for box in tiles if box not in self._kept]
         self._kept.update(zip(new, run.map(self.see, new), strict=True))
-        owned = [nuclei.select(owned) for nuclei, owned in map(self.see, tiles)]
+        owned = [seen.nuclei.select(seen.owned) for seen in map(self.see, tiles)]
         return CellTable.concatenate(owned or [self.none])
 
     def tiles(self, size: int) -> list[Box]:
@@ -172,7 +176,7 @@ class Detector:
             cells = cells.with_columns(at_edge=self._at_edge(cells))
             if self.model.classes:
                 cells = cells.with_category("class", cells.class_index, self.model.classes)
-            return Batch(step(cells) if step else cells, batch.members)
+            return batch._replace(cells=step(cells) if step else cells)
 
         area = (self.context.area or 0) if tiles is None else 0
         if not (tiles := self.tiles(TILE) if tiles is None else tiles):
@@ -180,16 +184,17 @@ class Detector:
         return self.run.map(lambda box: finish(self._batch(box)), tiles, area)
 
     def _batch(self, box: Box) -> Batch:
-        nuclei, owned = self.see(box)
+        nuclei, owned, lattice = self.see(box)
+        stained = lattice and count_stained(lattice, self.context)
         cells, selection = nuclei.select(owned), self.context.selection
         if selection is None:
-            return Batch(cells, {})
+            return Batch(cells, {}, stained)
         inside = selection.inside(cells)
         if self._around:
             cells = cells.with_columns(_outside=~inside)
             inside = inside | self._around.inside(cells)
         cells = cells.select(inside)
-        return Batch(cells, selection.members(cells))
+        return Batch(cells, selection.members(cells), stained)
 
     def _at_edge(self, cells: CellTable) -> Mask:
         """Which nuclei the image's border cuts, so that their size and shape are not their own."""
@@ -216,14 +221,17 @@ class Detector:
         if box in self._kept:
             return self._kept[box]
         slide, tissue, downsample = self.context.slide, self.context.tissue, self.context.downsample
-        window = self._around_tissue(box).grown(MARGIN).clipped(slide.bounds(downsample))
+        own = self._around_tissue(box)
+        window = own.grown(MARGIN).clipped(slide.bounds(downsample))
         rgb = tissue.without_padding(slide.read(window, downsample), window, downsample)
-        found = self._find(self.context.restain(rgb)).measured(self._measures).cells
+        rgb = self.context.restain(rgb)
+        found = self._find(rgb).measured(self._measures).cells
         owned = found.centered_in(box.relative_to(window))
         nuclei = found.moved(window.x, window.y, downsample)
         real = tissue.at(tissue.mask, nuclei.x, nuclei.y)
         real &= (nuclei.x < slide.width) & (nuclei.y < slide.height)
-        return Seen(nuclei.select(real), owned[real])
+        lattice = None if self.context.staining == "H&E" else Lattice.of(rgb, window, own)
+        return Seen(nuclei.select(real), owned[real], lattice)
 
     def _find(self, rgb: Array) -> Tile:
         return detect(rgb, self._mapper(rgb), self.model, self.context.tissue.glass)

@@ -1,32 +1,46 @@
 """`score`: a marker's positive call and its scores."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import asdict, dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any, ClassVar
 
 import numpy as np
 
+from hemalum.core.arrays import Array
 from hemalum.core.cells import CellTable
 from hemalum.core.errors import HemalumError
-from hemalum.core.marker import GRADE_CUTS, MARKERS, Marker, marker_named
+from hemalum.core.marker import MARKERS, Marker
+from hemalum.io.markers import choose_marker
+from hemalum.io.models import load_model
 from hemalum.io.qupath import PathClass, annotation_features, geojson_writer
+from hemalum.measure.compartments import Compartments
 from hemalum.measure.functions import NucleusFunction
 from hemalum.models.nuclei.model import NucleusModel
 from hemalum.pipeline.cell_pictures import HOT_SPOT, nucleus_pictures
 from hemalum.pipeline.cells import SlideCells, counting_of, gather_cells
 from hemalum.pipeline.context import Source
 from hemalum.pipeline.detection import Detector
-from hemalum.pipeline.job import Outcome, Picture, Progress, Row, Run
+from hemalum.pipeline.job import Outcome, Picture, Progress, Row, Run, describe_model
 from hemalum.pipeline.nuclei import DEFAULT_MODEL, NucleiJob, NucleiResult, open_detector
+from hemalum.pipeline.pattern_pictures import pattern_pictures
 from hemalum.pipeline.sampling import Sample, Sampler
 from hemalum.pipeline.score_checks import score_checks
 from hemalum.pipeline.zones import Zones, find_zones
 from hemalum.scoring import quality
-from hemalum.scoring.call import Call, FixedCall, ModelCall, PieceCalls, fit_piece_calls, grades
-from hemalum.scoring.counting import Counting
+from hemalum.scoring.call import (
+    Call,
+    FixedCall,
+    ModelCall,
+    PieceCalls,
+    fit_call,
+    fit_piece_calls,
+    grades,
+)
+from hemalum.scoring.cell_call import PatternCall, cell_grades, fit_cell_call, looks_nuclear
+from hemalum.scoring.counting import Counting, column_names
 from hemalum.scoring.hotspot import MAX_RADIUS_MICRONS, NUCLEI, HotSpot, find_hotspot
 from hemalum.scoring.zones import require_margin
 
@@ -55,6 +69,16 @@ class ScoreResult(NucleiResult):
         self.allred: int | None = figures["allred"]
         #: The marker's clinical category, where tumor cells were counted.
         self.category: str | None = figures["category"]
+        #: For HER2: `0`, `1+`, `2+` or `3+`. `figures` has each pattern's share.
+        self.her2: str | None = figures.get("her2")
+
+    @cached_property
+    def cell_outlines(self) -> list[Array] | None:
+        """Each whole cell's polygon, like `outlines`; None for a marker of the nucleus."""
+        if self._marker.compartment == "nucleus":
+            return None
+        rings = [batch.cell_outlines for batch in self._cells.store if batch.cell_outlines]
+        return [each.row(row) for each in rings for row in range(len(each.lengths))]
 
     @cached_property
     def hotspot(self) -> HotSpot | None:
@@ -87,14 +111,16 @@ class ScoreResult(NucleiResult):
         return outcome
 
     def _describe_call(self) -> Row:
+        fields: Callable[[Any], Row] = asdict
         if not isinstance(self._call, PieceCalls):
-            return asdict(self._call)
+            return fields(self._call)
         rows = self._cells.context.pieces.rows
-        own = {str(rows[n - 1]["piece"]): asdict(call) for n, call in self._call.pieces.items()}
-        return asdict(self._call.slide) | {"pieces": own}
+        own = {str(rows[n - 1]["piece"]): fields(call) for n, call in self._call.pieces.items()}
+        return fields(self._call.slide) | {"pieces": own}
 
     def _pictures(self) -> list[Picture]:
-        return nucleus_pictures(self._zones, self.hotspot)
+        shown = nucleus_pictures(self._zones, self.hotspot)
+        return [*shown[:-1], *pattern_pictures(self._cells), shown[-1]] if self.her2 else shown
 
     def save(self, folder: str | os.PathLike[str], *, labels: bool = False) -> None:
         """Write the files of `NucleiResult.save`, and `hotspot.geojson` if there is a hot spot."""
@@ -124,7 +150,8 @@ def hotspot_record(hotspot: HotSpot | None) -> Row | None:
 def score(
     source: Source,
     *,
-    marker: str = "ki67",
+    marker: str | os.PathLike[str] | None = None,
+    compartment: str | None = None,
     cells: str | None = None,
     mpp: float | None = None,
     model: str | os.PathLike[str] | NucleusModel = DEFAULT_MODEL,
@@ -132,7 +159,7 @@ def score(
     classes: Sequence[str] = (),
     margin: float | None = None,
     positive_cut: float | None = None,
-    grade_cuts: tuple[float, float] = GRADE_CUTS,
+    grade_cuts: tuple[float, float] | None = None,
     sample: int | None = None,
     seed: int = 0,
     measures: Sequence[NucleusFunction] = (),
@@ -146,19 +173,22 @@ def score(
     source, mpp, model, within, classes, margin, measures, workers, progress
         As for `find_nuclei`. `mpp` is the pixel size in µm.
     marker
-        `"ki67"`, `"er"` or `"pr"`.
+        `"ki67"` (the default), `"er"`, `"pr"`, `"her2"`, `"cd3"` or `"cd8"`; any other name with a
+        `compartment`; or a marker's TOML file.
+    compartment
+        Where the stain lies: `"nucleus"`, `"cytoplasm"` or `"membrane"`.
     cells
         Which cells count: `"tumor"`, `"immune"`, `"stromal"` or `"all"`. By default the marker's
         own do, or all where those are tumor cells and there is too little tumor.
     positive_cut
-        A fixed mean nuclear DAB optical density from which a nucleus is positive. Without it, the
-        call is taken from the slide's own stains.
+        A fixed mean DAB optical density from which a cell is positive. Without it, the call
+        is taken from the slide's own stains.
     grade_cuts
-        The mean nuclear DAB optical densities at which 2+ and 3+ begin.
+        Those at which 2+ and 3+ begin. By default they are the marker's own.
     sample, seed
         Count only about this many cells, in tiles spread evenly from a start that `seed` sets.
     """
-    chosen = replace(marker_named(marker), positive_cut=positive_cut, grade_cuts=grade_cuts)
+    chosen = choose_marker(marker, compartment, positive_cut, grade_cuts)
     require_margin(margin, sampled=sample is not None)
     drawn = None if sample is None else Sample(sample, seed)
     detector = open_detector(source, mpp, model, within, classes, measures, Run(workers, progress))
@@ -175,22 +205,30 @@ def score_cells(
 ) -> ScoreResult:
     """Fix the positive call, then run the tiles."""
     counting = counting_of(detector, marker, cells)
+    if marker.compartment != "nucleus":
+        model, stains = load_model("membrane"), detector.context.stains
+        detector = detector.with_measures([Compartments(model, stains, detector.mpp)])
     sampler = Sampler(detector, sample) if sample else None
     if sampler and sampler.is_whole:
         sampler = None
     if sampler:
         detector = detector.with_sample(sampler.tiles)
-    call, stains = positive_call(detector, marker), detector.context.stains
-    counting = replace(counting, clinical=not quality.brown_is_outside(detector.sample, stains))
+    call = positive_call(detector, marker)
+    counting = replace(counting, clinical=_lies_in_place(detector, marker))
+    selection = detector.context.selection
+    own_types = bool(selection and selection.type_model)
 
     def grade(cells: CellTable) -> CellTable:
-        cells = cells.with_columns(grade=grades(cells, call, marker.grade_cuts))
+        if marker.compartment == "nucleus":
+            cells = cells.with_columns(grade=grades(cells, call, marker.grade_cuts))
+        else:
+            cells = cells.with_columns(grade=cell_grades(cells, call, marker))
+        if marker.lymphocytes and not own_types:
+            cells = _positives_as_immune(cells, counting)
         return cells.with_category("class", cells.grade.clip(0, 1), ("negative", "positive"))
 
     batches = sampler.batches(detector, grade, counting) if sampler else detector.batches(grade)
-    selection = detector.context.selection
-    by_default = cells is None and not (selection and selection.type_model)
-    found = gather_cells(detector, batches, counting, folder, widen=by_default)
+    found = gather_cells(detector, batches, counting, folder, widen=cells is None and not own_types)
     if sampler and not sampler.is_whole:
         return ScoreResult(sampler.narrowed(found), marker, call, sampled=True)
     return ScoreResult(found, marker, call, sampled=False)
@@ -199,13 +237,36 @@ def score_cells(
 def positive_call(detector: Detector, marker: Marker = MARKERS["ki67"]) -> Call:
     if detector.context.staining == "H&E":
         raise HemalumError("eosin is present, so this looks like H&E; score needs an H-DAB stain")
-    stains = detector.context.stains
-    if marker.positive_cut is not None:
-        return FixedCall(marker.positive_cut)
+    if marker.is_her2:
+        return PatternCall(marker.positive_cut or 0)
     learned = [name.casefold() == "positive" for name in detector.model.classes]
-    if any(learned):
+    if any(learned) and marker.positive_cut is None:
         return ModelCall(int(np.argmax(learned)))
-    return fit_piece_calls(detector.sample, stains, lambda c: detector.context.piece_at(c.x, c.y))
+    context = detector.context
+    fit: Callable[[CellTable], Call]
+    if marker.compartment != "nucleus":
+        fit = partial(fit_cell_call, marker=marker, is_nuclear=not _lies_in_place(detector, marker))
+    elif marker.positive_cut is None:
+        fit = partial(fit_call, stains=context.stains)
+    else:
+        return FixedCall(marker.positive_cut)
+    return fit_piece_calls(detector.sample, fit, lambda c: context.piece_at(c.x, c.y))
+
+
+def _lies_in_place(detector: Detector, marker: Marker) -> bool:
+    """False if the stain is plainly outside the nuclei for a nuclear marker, or the reverse."""
+    if marker.compartment == "nucleus":
+        return not quality.brown_is_outside(detector.sample, detector.context.stains)
+    return not looks_nuclear(detector.sample, detector.context.stains)
+
+
+def _positives_as_immune(cells: CellTable, counting: Counting) -> CellTable:
+    """The marker knows better than a model can, of a nucleus that it hides."""
+    positive, immune = cells.grade > 0, column_names(counting.types).index("immune")
+    types = np.where(positive, np.uint8(immune), cells.type_index)
+    return cells.with_columns(
+        type_index=types, tumor_probability=cells.tumor_probability * ~positive
+    )
 
 
 @dataclass(frozen=True)
@@ -223,8 +284,12 @@ class ScoreJob(NucleiJob):
         return f"score --marker {self.marker.name}"
 
     def settings(self) -> Row:
+        membrane = load_model("membrane") if self.marker.compartment != "nucleus" else None
         return super().settings() | {
             "marker": self.marker.name,
+            "compartment": self.marker.compartment,
+            "definition": self.marker.to_json(),
+            "membrane_model": membrane and describe_model(membrane, "membrane"),
             "cells": self.cells,
             "positive_cut": self.marker.positive_cut,
             "grade_cuts": self.marker.grade_cuts,

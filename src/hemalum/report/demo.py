@@ -1,4 +1,4 @@
-"""The demo's page: its three results beside their known answers."""
+"""The demo's page: its results beside their known answers."""
 
 from pathlib import Path
 
@@ -9,11 +9,11 @@ from hemalum.report.pages import write_page
 
 
 def write_demo_report(folder: Path, truths: dict[str, str]) -> None:
-    """`truths` has the known answer for each command, whose results are in a folder of its name."""
+    """`truths` has the known answer for the results in each of its folders."""
     parts = [
-        (command, truth, record)
-        for command, truth in truths.items()
-        if (ledger := read_ledger(folder / command))
+        (name, ledger.command, truth, record)
+        for name, truth in truths.items()
+        if (ledger := read_ledger(folder / name))
         for record in read_results(ledger)
     ]
     write_page(folder / PAGE, "demo.html", folder=folder, parts=parts)

@@ -6,6 +6,7 @@ import cv2
 
 from hemalum.core.arrays import RGB
 from hemalum.core.errors import UsageError
+from hemalum.core.marker import HER2_SCORES
 from hemalum.io.results import PAGE, STATE
 from hemalum.io.tables import write_table
 from hemalum.learn.evaluate import Evaluation, rank
@@ -22,6 +23,7 @@ MEANINGS = {
     "recall": "the share of true nuclei that were found",
     "percent_error": "the difference between true and found percent positive, in points",
     "matched_percent_error": "the same among matched nuclei: the positive call alone",
+    "her2_error": "the steps between the true and the found HER2 score",
     "missing_object": "marks in no found nucleus",
     "missing_annotation": "found nuclei with no mark",
     "multiple_annotations": "found nuclei with several marks",
@@ -49,6 +51,7 @@ def write_evaluation(folder: Path, evaluation: Evaluation, model_name: str) -> N
         true_classes=true_classes,
         found_classes=list(dict.fromkeys(true_classes + sorted(found for _, found in pairs))),
         meanings={key: text for key, text in MEANINGS.items() if key in evaluation.measures},
+        her2_scores=HER2_SCORES,
         address=_address,
     )
 

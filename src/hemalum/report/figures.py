@@ -26,6 +26,11 @@ LABELS = {
     "hotspot_percent": "hot spot %",
     "stroma_immune_cells": "immune cells in the tumor's stroma",
     "stroma_immune": "immune cells in stroma",
+    "her2_near": "HER2 near",
+    "percent_no_membrane": "% no membrane",
+    "percent_incomplete": "% incomplete or faint",
+    "percent_complete_moderate": "% complete, weak to moderate",
+    "percent_complete_intense": "% complete, intense",
     "h_score": "H-score",
     "allred": "Allred",
     "grade_1": "nuclei 1+",
@@ -93,6 +98,8 @@ def columns_of(rows: list[dict[str, Any]]) -> list[str]:
     used -= {key for key in keys if key.endswith("_cells")}  # their densities say as much
     if "percent_positive" in keys:  # beside a marker's scores, only its own density has room
         used -= {key for key in keys if key.endswith("_per_mm2") and key != "positive_per_mm2"}
+    if "her2" in keys:  # the patterns say more
+        used -= {"positive", "percent_positive_all", "positive_per_mm2", "percent_no_membrane"}
     if "percent_positive_sd" in keys:  # a group has no headline to give its interval
         used -= {"positive", "analyzed_area_mm2"}
         return [key for key in keys if key in used and (key in INTERVAL or not is_minor(key))]
@@ -125,6 +132,13 @@ def result_in_words(record: Record) -> str:
 def in_words(kind: ResultKind, figures: dict[str, Any]) -> str:
     """The figures of `summary.csv` in a sentence."""
     match kind:
+        case ResultKind.SCORE if figures.get("her2"):
+            return (
+                "HER2 {her2}. Of {nuclei:,}, counting {counted}, the membrane is complete and "
+                "intense in {percent_complete_intense:.1f}%, complete and weak to moderate in "
+                "{percent_complete_moderate:.1f}%, and incomplete or faint in "
+                "{percent_incomplete:.1f}%.".format_map(figures)
+            )
         case ResultKind.SCORE if figures["nuclei"]:
             return (
                 "{percent_positive:.1f}% positive (95% interval {percent_low:.1f} to "

@@ -99,8 +99,9 @@ def _score(record: Record) -> Steps:
         )  # fmt: skip
     if "her2" in figures:
         yield "call", (
-            "Each membrane was graded by its completeness and intensity, and the score (0 to 3+) "
-            "follows ASCO/CAP (Wolff et al. 2018)"
+            "Each membrane was traced by a trained model and graded by its completeness and "
+            "intensity (intense from an optical density of {1:g}), and the score (0 to 3+) follows "
+            "ASCO/CAP (Wolff et al. 2018)".format(*settings["grade_cuts"])
         )  # fmt: skip
     else:
         yield "call", _call(record)

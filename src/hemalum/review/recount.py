@@ -30,6 +30,7 @@ def recount(corrector: Corrector, now: Corrected, *, quick: bool = False) -> Rec
         _add_searches(outcome, corrector, now)
     # A figure that was not counted again is emptied: it must not pass for a corrected one.
     stale = before.keys() - {*outcome.figures, *_LASTING} if is_changed(cells, now) else set()
+    stale -= set() if now.left_out else {"stained_share"}  # it is of the area, and not of its cells
 
     def renewed(old: Row, new: Row) -> Row:
         return {key: None if key in stale else new.get(key, value) for key, value in old.items()}

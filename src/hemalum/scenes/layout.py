@@ -26,8 +26,13 @@ def noise(rng: np.random.Generator, shape: tuple[int, ...], grain: float) -> Arr
     return fine[: shape[0], : shape[1]] / fine.std()
 
 
-def lay_out(rng: np.random.Generator, size: int, mpp: float, *, sheet: bool) -> Layout:
-    """A round core on glass or, as a `sheet`, tumor from edge to edge with crowded nuclei."""
+def lay_out(
+    rng: np.random.Generator, size: int, mpp: float, *, sheet: bool, spacing: float | None = None
+) -> Layout:
+    """A round core on glass or, as a `sheet`, tumor from edge to edge with crowded nuclei.
+
+    `spacing` is that of the nuclei, in µm.
+    """
     shape = size, size
     y, x = np.indices(shape, np.float32) / size - 0.5
     section = (np.hypot(x, y) + 0.012 * noise(rng, shape, size / 7) < 0.46) | sheet
@@ -41,7 +46,7 @@ def lay_out(rng: np.random.Generator, size: int, mpp: float, *, sheet: bool) -> 
     nuclei, rim_distance = np.zeros(shape, np.int32), np.zeros(shape, np.float32)
     room = section & ~lumen & ~vessels & (blood == 0)
     count = 0
-    for row, column in _spots(rng, room, (7.5 if sheet else 9) / mpp):
+    for row, column in _spots(rng, room, (spacing or (7.5 if sheet else 9)) / mpp):
         if nests[row, column]:
             radius, stretch = rng.uniform(3.2, 4.4), rng.uniform(1.0, 1.25)
         elif rng.random() < 0.16:  # a fibroblast or a lymphocyte

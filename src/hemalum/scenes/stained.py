@@ -35,13 +35,13 @@ def draw_he(*, size: int = 1024, mpp: float = 0.5, seed: int = 0, sheet: bool = 
     """An H&E core of `size` pixels a side, or a `sheet` of tumor with no glass."""
     rng = np.random.default_rng(seed)
     layout = lay_out(rng, size, mpp, sheet=sheet)
-    chromatin, cytoplasm, stroma = _textures(rng, layout)
+    chromatin, cytoplasm, stroma = textures(rng, layout)
     stains = [
         (0.85 * chromatin + 0.09 * cytoplasm + 0.03 * stroma, PURPLE),
         (0.28 * cytoplasm + 0.36 * stroma + 0.12 * (layout.nuclei > 0), PINK),
         (layout.blood * (0.95 + 0.1 * noise(rng, chromatin.shape, 2 / mpp)), RED),
     ]
-    return _scene(rng, layout, stains, np.zeros(layout.nuclei.max(), bool))
+    return photographed(rng, layout, stains, np.zeros(layout.nuclei.max(), bool))
 
 
 def draw_ihc(
@@ -62,17 +62,17 @@ def draw_ihc(
     """
     rng = np.random.default_rng(seed)
     layout = lay_out(rng, size, mpp, sheet=sheet)
-    chromatin, cytoplasm, stroma = _textures(rng, layout)
+    chromatin, cytoplasm, stroma = textures(rng, layout)
     positive = rng.random(layout.nuclei.max()) < share
     strength = np.append(0, positive * dab * rng.lognormal(0, 0.3, len(positive)))[layout.nuclei]
     granules = np.exp(0.25 * noise(rng, chromatin.shape, 1.2 / mpp))
     blue = chromatin * np.where(strength > 0, 0.6, 1) + 0.16 * cytoplasm + 0.1 * stroma
     background = haze * (cytoplasm + 0.5 * (layout.nests & (layout.nuclei > 0)))
     stains = [(counterstain * blue, BLUE), (strength * granules + background, DAB)]
-    return _scene(rng, layout, stains, positive)
+    return photographed(rng, layout, stains, positive)
 
 
-def _textures(rng: np.random.Generator, layout: Layout) -> tuple[Array, Array, Array]:
+def textures(rng: np.random.Generator, layout: Layout) -> tuple[Array, Array, Array]:
     """How much stain chromatin, cytoplasm and stroma take up: about 1 where they are, else 0."""
     shape, mpp = layout.nuclei.shape, layout.mpp
     each = np.append(0, rng.lognormal(0, 0.15, layout.nuclei.max()))[layout.nuclei]
@@ -86,7 +86,7 @@ def _textures(rng: np.random.Generator, layout: Layout) -> tuple[Array, Array, A
     return chromatin, (solid & layout.nests) * mottle, (solid & ~layout.nests) * fibers * mottle
 
 
-def _scene(
+def photographed(
     rng: np.random.Generator, layout: Layout, stains: list[tuple[Array, Array]], positive: Mask
 ) -> Scene:
     amounts = np.stack([amount for amount, _ in stains], axis=-1).astype(np.float32)

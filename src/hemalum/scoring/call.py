@@ -32,6 +32,10 @@ ENOUGH_UNSTAINED = 0.1  # the share of cells that shows a faint tint to be backg
 MIN_PIECE_NUCLEI = 50  # with fewer, a piece's strong positives are a matter of chance
 
 
+# Which of some cells are positive. Each is a dataclass, whose fields `result.json` records.
+Call: TypeAlias = Callable[[CellTable], Mask]
+
+
 @dataclass(frozen=True)
 class FixedCall:
     """Positive from a mean nuclear chromogen that the user chose."""
@@ -90,8 +94,8 @@ class PieceCalls:
     move another's score.
     """
 
-    slide: SlideCall
-    pieces: dict[int, SlideCall]
+    slide: Call
+    pieces: dict[int, Call]
     piece_of: Callable[[CellTable], Array]
 
     def __call__(self, nuclei: CellTable) -> Mask:
@@ -99,9 +103,6 @@ class PieceCalls:
         for number in self.pieces.keys() & np.unique(numbers).tolist():
             positive = np.where(numbers == number, self.pieces[number](nuclei), positive)
         return positive
-
-
-Call: TypeAlias = FixedCall | ModelCall | SlideCall | PieceCalls
 
 
 def nuclear_dab(nuclei: CellTable) -> Array:
@@ -148,11 +149,11 @@ def fit_call(sample: CellTable, stains: Stains) -> SlideCall:
 
 
 def fit_piece_calls(
-    sample: CellTable, stains: Stains, piece_of: Callable[[CellTable], Array]
+    sample: CellTable, fit: Callable[[CellTable], Call], piece_of: Callable[[CellTable], Array]
 ) -> PieceCalls:
-    """`fit_call` for the whole sample, and for each piece that has enough nuclei in it."""
+    """`fit` a call for the whole sample, and for each piece that has enough nuclei in it."""
     numbers = piece_of(sample)
     counts = np.bincount(numbers)
     large = np.flatnonzero((counts >= MIN_PIECE_NUCLEI) & (counts < len(sample))).tolist()
-    pieces = {n: fit_call(sample.select(numbers == n), stains) for n in large if n}
-    return PieceCalls(fit_call(sample, stains), pieces, piece_of)
+    pieces = {n: fit(sample.select(numbers == n)) for n in large if n}
+    return PieceCalls(fit(sample), pieces, piece_of)

@@ -7,8 +7,9 @@ from typing import Any, Self
 import numpy as np
 
 from hemalum.core.arrays import Array
-from hemalum.core.marker import Category, Marker
+from hemalum.core.marker import Marker
 from hemalum.scoring.clinical import Scores
+from hemalum.scoring.her2 import her2_figures
 
 GRADES = 4
 TUMOR = "tumor"
@@ -69,18 +70,12 @@ class Counting:
 
     @classmethod
     def from_json(cls, saved: Mapping[str, Any]) -> Self:
-        if marker := saved["marker"]:
-            lists = {name: tuple(marker[name]) for name in ("grade_cuts", "scores")}
-            categories = tuple(Category(*each) for each in marker["categories"])
-            marker = Marker(**marker | lists | {"categories": categories})
+        marker = saved["marker"] and Marker.from_json(saved["marker"])
         names = {name: tuple(saved[name]) for name in ("types", "chosen")}
         return cls(**{**saved, **names, "marker": marker})
 
     def to_json(self) -> dict[str, Any]:
-        saved = asdict(self)
-        if self.marker:
-            saved["marker"]["categories"] = list(map(list, self.marker.categories))
-        return saved
+        return asdict(self) | {"marker": self.marker and self.marker.to_json()}
 
     @property
     def is_chosen(self) -> Array:
@@ -135,7 +130,8 @@ class Counting:
         scores = Scores(counts[1].sum(axis=0).tolist(), self.design_effect)
         low, high = scores.interval or (None, None)
         has_category = self.clinical and self.of_tumor and not self.widened(counts)
-        return {
+        her2 = her2_figures(scores.counts, self.design_effect) if marker.is_her2 else {}
+        return her2 | {
             "positive": scores.positive,
             "percent_positive": scores.percent_positive,
             "percent_low": low,

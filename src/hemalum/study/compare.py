@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from hemalum.core.errors import HemalumError
+from hemalum.core.marker import HER2_SCORES
 from hemalum.io.ledger import read_ledger
 from hemalum.io.summary import HEAD
 from hemalum.io.tables import Table, is_blank, read_table
@@ -20,7 +21,7 @@ from hemalum.study.members import grouped_by
 
 # The ordered categories that a figure may have.
 SCALES: dict[str, list[tuple[str, ...]]] = {
-    "her2": [("0", "1+", "2+", "3+")],
+    "her2": [HER2_SCORES],
     "category": [("negative", "low positive", "positive"), ("low", "intermediate", "high")],
 }
 RANKED = ("allred",)  # numbers that are categories too
@@ -210,7 +211,7 @@ def _values(
     """A column's numbers or categories in some rows."""
     cells = ["" if is_blank(cell) or cell in ("-", "–") else cell for cell in table.text(column)]
     if scale:
-        return [_category(table, row, column, cells[row], scale) for row in rows]
+        return [table.category(row, column, cells[row], scale) for row in rows]
     place, wanted = table.columns.index(column), set(rows)
     plain = [list(row) for row in table.rows]
     for row, cell in enumerate(cells):
@@ -224,16 +225,6 @@ def _values(
         as_percent = figure.endswith("_share") and cells[row].endswith("%")
         values.append(value / 100 if value and as_percent else value)
     return values
-
-
-def _category(table: Table, row: int, column: str, cell: str, scale: tuple[str, ...]) -> int | None:
-    def bare(word: str) -> str:  # a spreadsheet may save 2 as 2.0, and people type 2 for 2+
-        return re.sub(r"[.,]0+$|[ _+-]", "", word.casefold())
-
-    places = {bare(word): place for place, word in enumerate(scale)}
-    if cell and bare(cell) not in places:
-        raise table.error(row, f"{column} is {cell!r}, but must be one of {', '.join(scale)}")
-    return places[bare(cell)] if cell else None
 
 
 def _unit_checks(pairs: Pairs) -> list[str]:

@@ -38,7 +38,7 @@ class FieldDetector(Finder):
             return self.none, np.zeros(0, bool)
         if (last := self._last) is None or last[0] is not self.model or last[1] != box:
             last = self._last = self.model, box, self.see(box)
-        return last[2]
+        return last[2].nuclei, last[2].owned
 
 
 class OpenImage:
