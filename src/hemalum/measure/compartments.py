@@ -16,8 +16,9 @@ from hemalum.stains.immunostain import Stains
 BLOCK = 256  # cells at a time, whose rays then stay in the processor's cache
 CYTOPLASM = 0.8  # of its nucleus's radius: the width given to a cell that shows no membrane
 FAINTEST = 0.04  # optical density; a ridge with less chromogen is not seen
+MIN_CHANCE = 0.3  # below a half, since the ridge is then checked in the stain itself
 # A ridge rises above both its flanks by this share of its height, or by less as pixels grow coarse.
-MIN_RISE, SHARP_AND_COARSE = 0.12, (0.5, 0.9)
+MIN_RISE, SHARP_AND_COARSE = 0.18, (0.5, 0.9)
 MIN_TINT = 1 / 3  # of the amount, in a cytoplasm that is stained and not just gray
 # In µm, with the stain: what is narrower is a shred of a cell, and what is wider is another kind.
 LYMPHOCYTE_WIDTHS = 4.0, 12.0
@@ -76,7 +77,7 @@ class Compartments:
             chance[rows], place[rows] = self.model.trace(rays.select(rows))
         place, peak, rise = read_ridges(rays, place)
         least_rise = np.interp(self.scanned_mpp, SHARP_AND_COARSE, (MIN_RISE, 0))
-        return (chance > 0.5) & (peak > FAINTEST) & (rise >= least_rise * peak), place
+        return (chance > MIN_CHANCE) & (peak > FAINTEST) & (rise >= least_rise * peak), place
 
 
 def borders(rays: Rays, stained: Mask, place: Array) -> Array:

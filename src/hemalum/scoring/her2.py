@@ -17,7 +17,7 @@ PATTERNS = {
     "percent_complete_moderate": "complete, weak to moderate",
     "percent_complete_intense": "complete, intense",
 }
-PARTIAL, COMPLETE = 0.2, 0.7  # of a cell's border; a section shows few whole rings
+PARTIAL, COMPLETE = 0.15, 0.7  # of a cell's border; a section shows few whole rings
 LIMIT = 10  # percent of the tumor cells
 # "Up to 10%" of intense cells make 2+. Fewer than these may be the method's own mistakes.
 LEAST_INTENSE_PERCENT, LEAST_INTENSE_CELLS = 1, 5

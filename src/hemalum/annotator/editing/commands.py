@@ -72,7 +72,8 @@ def uses_of(model: Any, path: Path, counting: Callable[[], Command]) -> list[Com
         case "cell-types":
             command = counting()
             marker = MARKERS.get(command.options.get("marker", ""))
-            counted = _counted_class(model, marker.cells if marker else DEFAULT_CLASS)
+            own = marker and ("immune" if marker.lymphocytes else marker.cells)
+            counted = _counted_class(model, own or DEFAULT_CLASS)
             return [command.given(within=path, classes=counted)]
     within = counting().given(within=path, classes=_counted_class(model))
     return [Command(ResultKind.REGIONS, {"model": path}), within]
