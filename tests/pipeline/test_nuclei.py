@@ -41,7 +41,7 @@ def test_a_sheet_across_four_tiles_counts_as_in_one(monkeypatch, model):
 def test_padding_adds_no_nuclei(level):
     rgb = ihc(size=384, sheet=True).rgb
     padded = np.pad(rgb, ((0, 203), (0, 101), (0, 0)), constant_values=level)
-    alone, found = (hemalum.score(each, mpp=0.5) for each in (rgb, padded))
+    alone, found = (hemalum.score(each, mpp=0.5, cells="all") for each in (rgb, padded))
     assert found.count == pytest.approx(alone.count, rel=0.02)
     assert found.percent_positive == pytest.approx(alone.percent_positive, abs=1)
 

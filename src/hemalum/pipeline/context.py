@@ -141,7 +141,7 @@ class SlideContext:
         checks = [*self.pieces.checks, *(self.selection.checks if self.selection else ())]
         if not self.tissue.mask.any():
             checks.append("No tissue was found.")
-        if np.count_nonzero(self.tissue.ink) > np.count_nonzero(self.tissue.mask) / 4:
+        elif np.count_nonzero(self.tissue.ink) > np.count_nonzero(self.tissue.mask) / 4:
             checks.append("Much was left out as pen or ink; check that no tissue was.")
         return checks + size_checks(self.slide, self.tissue, self.workers)
 

@@ -61,7 +61,8 @@ def size_checks(slide: Slide, tissue: Tissue, workers: int | None = 1) -> list[s
     if _factor(first.mpp, slide.mpp) < CONFIRMED:
         return []
     seen, error = _estimate(slide, tissue, Run(workers))
-    if _factor(seen, slide.mpp) < max(CONTRADICTED, math.exp(DOUBTS * error)):
+    least = max(CONTRADICTED, math.exp(DOUBTS * error))
+    if _factor(seen, slide.mpp) < least or (error > MAX_ERROR and seen < COARSEST):
         return []
     return [
         f"The size of the nuclei contradicts the pixel size of {slide.mpp:.3g} µm; "

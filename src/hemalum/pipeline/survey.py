@@ -14,7 +14,7 @@ from hemalum.pipeline.tiles import grid
 from hemalum.slides.reader import Slide
 from hemalum.stains.density import WHITE
 from hemalum.stains.staining import MIN_PIXELS, Stain
-from hemalum.tissue.cover import GLASS, INK, OVERLAY, SURE, TISSUE, bare_glass, believed
+from hemalum.tissue.cover import GLASS, INK, OVERLAY, TISSUE, bare_glass, believed
 from hemalum.tissue.morphology import dilate
 from hemalum.tissue.outline import NOMINAL_MPP, Tissue, outline
 
@@ -22,6 +22,9 @@ from hemalum.tissue.outline import NOMINAL_MPP, Tissue, outline
 # camera's field needs the finer one to show its scale bar.
 FINE_MPP, MAX_FINE_PIXELS = 2.0, 250_000
 MIN_OVERVIEW_PIXELS, MAX_OVERVIEW_PIXELS = 32**2, 16_000_000
+# Chances, in percent, from which the model is believed. Losing tissue is the worse error.
+LIKELY = 68  # of an overlay, and of tissue at the edge of the glass
+SURE = 80  # of ink, which dark tissue can resemble, and of tissue that is more than debris
 BAND, TILE = 128, 512  # overview pixels that a worker reads, and classifies, at a time
 
 
@@ -62,18 +65,16 @@ def tissue_of(
 ) -> Tissue:
     """The tissue on an overview whose own pixels are `mpp` µm."""
     cover, chance = _cover(overview, Run(workers))
-    sure, inked = chance >= SURE, cover == INK
-    # Losing tissue is the worse error, so ink and overlay must be plain.
-    overlay = believed(cover == OVERLAY, sure)
-    ink = np.zeros_like(inked) if any_stain else believed(inked, sure)
+    inked, bare = cover == INK, cover == GLASS
+    overlay = believed(cover == OVERLAY, chance >= LIKELY)
+    ink = np.zeros_like(inked) if any_stain else believed(inked, chance >= SURE)
     stained = (cover == TISSUE) | (inked & ~ink)
+    stained &= (chance >= LIKELY) | ~dilate(bare, 1)
     ink = dilate(ink, 1)  # its rim is mixed with what lies beside it
-    mask, pieces = outline(stained, stained & (sure | inked & any_stain), ink | overlay, mpp)
+    sure = stained & ((chance >= SURE) | inked & any_stain)
+    mask, pieces = outline(stained, sure, ink | overlay, mpp)
     sampled = mask & ~dilate(overlay, 1)
-    colors, seen = (
-        colors_in(overview, stained & sampled),
-        bare_glass(overview, cover == GLASS, mask),
-    )
+    colors, seen = colors_in(overview, stained & sampled), bare_glass(overview, bare, mask)
     if len(colors) >= MIN_PIXELS:
         stain, glass = survey_model().stain_and_glass(colors, seen)
     else:

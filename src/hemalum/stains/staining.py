@@ -41,7 +41,7 @@ class Stain(NamedTuple):
 
     def checks(self) -> list[str]:
         """A reason for doubt, if the stain is none that the shipped models know."""
-        if self.kind is None or self.staining != "other":
+        if self.kind is None or self.likeliest != "other":
             return []
         if self.kind.startswith("swapped"):
             return [

@@ -9,7 +9,6 @@ from hemalum.tissue.morphology import erode, square
 #: An overlay is a frame, padding, a caption or a scale bar. Ink is pen, margin dye or dirt.
 GLASS, TISSUE, OVERLAY, INK = range(4)
 
-SURE = 90  # percent
 SURE_SHARE = 0.3  # of a stroke's pixels; dark tissue that resembles ink has next to none
 RIM = 2  # pixels of glass beside anything else are mixed with it
 NEAR = 16  # pixels from tissue; farther off, a frame or an unscanned area looks just like glass
