@@ -99,7 +99,7 @@ MARKERS = {
         Marker("er", cells="tumor", scores=("allred",), categories=_ER),
         Marker("pr", cells="tumor", scores=("allred",), categories=_PR),
         # The guideline has only words for intensity. A thin line's density is lost to blur.
-        Marker("her2", "membrane", "tumor", grade_cuts=(0.08, 0.4), scores=("her2",)),
+        Marker("her2", "membrane", "tumor", grade_cuts=(0.08, 0.35), scores=("her2",)),
         Marker("cd3", "membrane", lymphocytes=True),
         Marker("cd8", "membrane", lymphocytes=True),
     )

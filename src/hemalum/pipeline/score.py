@@ -257,7 +257,7 @@ def _lies_in_place(detector: Detector, marker: Marker) -> bool:
     """False if the stain is plainly outside the nuclei for a nuclear marker, or the reverse."""
     if marker.compartment == "nucleus":
         return not quality.brown_is_outside(detector.sample, detector.context.stains)
-    return not looks_nuclear(detector.sample, detector.context.stains)
+    return not looks_nuclear(detector.sample, marker, detector.context.stains)
 
 
 def _positives_as_immune(cells: CellTable, counting: Counting) -> CellTable:

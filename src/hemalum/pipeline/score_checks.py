@@ -58,7 +58,7 @@ def score_checks(cells: SlideCells, call: Call, pieces: list[Row], *, pooled: bo
 
 
 def _coarse_pixels(mpp: float) -> list[str]:
-    thin = f"Pixels of {mpp:.2g} µm blur thin membranes away, so the score may be too low."
+    thin = f"Pixels of {mpp:.2g} µm blur thin membranes into the cytoplasm, so the score is unsure."
     return [thin] * (mpp > MAX_MEMBRANE_MPP)
 
 

@@ -16,8 +16,9 @@ HALF = 0.5  # of a membrane; less is often a stained neighbor's
 # Lymphocytes stain all alike, and what is much paler than they are is background or debris.
 LEAST_LYMPHOCYTE = 0.2  # optical density
 PALE_LYMPHOCYTE, STRONG_LYMPHOCYTES = 0.5, 85  # a share of that percentile
-# A nuclear stain has fallen to this share on the nucleus's outline, where a lymphocyte's is strong.
-NUCLEAR_OUTLINE = 0.55
+# On the nucleus's outline a nuclear stain has fallen below these shares. The stain of a lymphocyte
+# has fallen a little too, and that of HER2 has risen.
+NUCLEAR_OUTLINE, NUCLEAR_OUTLINE_IN_HER2 = 0.55, 0.75
 MIN_NUCLEAR_CELLS, MIN_NUCLEAR_SHARE = 3, 0.01
 
 
@@ -80,11 +81,12 @@ def cell_grades(cells: CellTable, call: Call, marker: Marker) -> Array:
     return (call(cells) * strength).astype(np.uint8)
 
 
-def looks_nuclear(sample: CellTable, stains: Stains) -> bool:
+def looks_nuclear(sample: CellTable, marker: Marker, stains: Stains) -> bool:
     """Whether most of the cells that are plainly stained have their stain in the nucleus."""
     blue, inside = stains.separate(sample.density).T
     brown = inside > np.maximum(PLAIN, blue / 2)
-    nuclear = brown & (sample["_outline_od"] < NUCLEAR_OUTLINE * inside)
+    share = NUCLEAR_OUTLINE_IN_HER2 if marker.is_her2 else NUCLEAR_OUTLINE
+    nuclear = brown & (sample["_outline_od"] < share * inside)
     around = np.maximum(sample.cytoplasm_od, own_stain(sample, "membrane", HALF)) > PLAIN
     others = np.count_nonzero((brown | around) & ~nuclear)
     return bool(

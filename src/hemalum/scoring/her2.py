@@ -18,6 +18,7 @@ PATTERNS = {
     "percent_complete_intense": "complete, intense",
 }
 PARTIAL, COMPLETE = 0.15, 0.7  # of a cell's border; a section shows few whole rings
+BLEED = 0.75  # of the cytoplasm's stain, which also lies over the membrane or blurs into it
 LIMIT = 10  # percent of the tumor cells
 # "Up to 10%" of intense cells make 2+. Fewer than these may be the method's own mistakes.
 LEAST_INTENSE_PERCENT, LEAST_INTENSE_CELLS = 1, 5
@@ -25,8 +26,8 @@ NEAR = 1.4  # a share within this factor of its limit is near it
 
 
 def membrane_stain(cells: CellTable) -> Array:
-    """The membrane's own chromogen: about half of the cytoplasm's blurs into it."""
-    return cells.membrane_od - cells.cytoplasm_od / 2
+    """The membrane's own chromogen."""
+    return cells.membrane_od - BLEED * cells.cytoplasm_od
 
 
 def has_membrane(cells: CellTable, cut: float) -> Mask:
