@@ -5,7 +5,7 @@ import numpy as np
 
 from hemalum.core.arrays import RGB, Array, Box
 from hemalum.core.cells import CellTable
-from hemalum.core.palette import GRADE_COLORS, Ink
+from hemalum.core.palette import GRADE_COLORS, NAMED, Ink
 from hemalum.io.nucleus_files import plain_classes
 from hemalum.io.qupath import PathClass
 from hemalum.pipeline import pictures
@@ -78,6 +78,7 @@ def _shown_classes(cells: SlideCells, nuclei: CellTable) -> tuple[list[PathClass
     index = nuclei["class" if "class" in nuclei else "type_index"]
     if cells.counting.marker and cells.counting.marker.is_her2:
         own, index = list(map(PathClass, PATTERNS.values(), GRADE_COLORS)), nuclei.grade
+        left_out = [PathClass("not counted", NAMED["ignore*"])] * len(types)
     return own + left_out, np.where(counted, index, nuclei.type_index.astype(int) + len(own))
 
 

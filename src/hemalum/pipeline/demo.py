@@ -25,7 +25,7 @@ class Sample:
 def write_samples(folder: Path) -> tuple[Sample, ...]:
     """Write cores of Ki-67, HER2 and H&E, and scikit-image's IHC of colon glands."""
     ihc, he = draw_ihc(size=1400, seed=3), draw_he(seed=0)
-    her2 = draw_membranes(share=0.6, cytoplasm=0.1, size=1024, seed=1)
+    her2 = draw_membranes(dab=1.3, share=0.6, cytoplasm=0.1, size=1024, seed=1)
     counts = np.bincount(he.components.ravel())[1:]
     return (
         Sample(

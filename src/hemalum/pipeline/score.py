@@ -120,7 +120,7 @@ class ScoreResult(NucleiResult):
 
     def _pictures(self) -> list[Picture]:
         shown = nucleus_pictures(self._zones, self.hotspot)
-        return [*shown[:-1], *pattern_pictures(self._cells), shown[-1]] if self.her2 else shown
+        return [*shown[:2], *pattern_pictures(self._cells), *shown[2:]] if self.her2 else shown
 
     def save(self, folder: str | os.PathLike[str], *, labels: bool = False) -> None:
         """Write the files of `NucleiResult.save`, and `hotspot.geojson` if there is a hot spot."""
