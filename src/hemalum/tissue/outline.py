@@ -95,4 +95,4 @@ def _debris(sure: Mask, around: Mask, mpp: float) -> Mask:
     count, labels = cv2.connectedComponents(around.view(np.uint8))
     area = np.bincount(labels[sure], minlength=count)
     specks = area * mpp**2 < MAX_SPECK_MICRONS2
-    return ((area == 0) | specks & (area[specks].sum() < SMEAR * area.sum()))[labels]
+    return (specks & (area[specks].sum() <= SMEAR * area.sum()))[labels]
