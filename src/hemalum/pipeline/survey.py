@@ -14,7 +14,7 @@ from hemalum.pipeline.tiles import grid
 from hemalum.slides.reader import Slide
 from hemalum.stains.density import WHITE
 from hemalum.stains.staining import MIN_PIXELS, Stain
-from hemalum.tissue.cover import GLASS, INK, OVERLAY, TISSUE, bare_glass, believed
+from hemalum.tissue.cover import GLASS, INK, OVERLAY, TISSUE, bare_glass, believed, fit_frame
 from hemalum.tissue.morphology import dilate
 from hemalum.tissue.outline import NOMINAL_MPP, Tissue, outline
 
@@ -66,10 +66,12 @@ def tissue_of(
     """The tissue on an overview whose own pixels are `mpp` µm."""
     cover, chance = _cover(overview, Run(workers))
     inked, bare = cover == INK, cover == GLASS
-    overlay = believed(cover == OVERLAY, chance >= LIKELY)
+    likely = believed(cover == OVERLAY, chance >= LIKELY)
+    overlay, frame = fit_frame(overview, likely, cover == TISSUE)
     ink = np.zeros_like(inked) if any_stain else believed(inked, chance >= SURE)
     stained = (cover == TISSUE) | (inked & ~ink)
     stained &= (chance >= LIKELY) | ~dilate(bare, 1)
+    stained |= likely & ~overlay
     ink = dilate(ink, 1)  # its rim is mixed with what lies beside it
     sure = stained & ((chance >= SURE) | inked & any_stain)
     mask, pieces = outline(stained, sure, ink | overlay, mpp)
@@ -79,7 +81,7 @@ def tissue_of(
         stain, glass = survey_model().stain_and_glass(colors, seen)
     else:
         stain, glass = Stain(), WHITE if seen is None else tuple(seen.tolist())
-    return Tissue(glass, stain, overview, downsample, mask, pieces, ink, overlay, sampled)
+    return Tissue(glass, stain, overview, downsample, mask, pieces, ink, overlay, frame, sampled)
 
 
 def _cover(overview: RGB, run: Run) -> Array:

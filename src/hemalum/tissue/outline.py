@@ -17,7 +17,7 @@ PIECE_MICRONS = 48  # tissue this far apart is two pieces
 MAX_LUMEN_MICRONS2 = 500_000
 MAX_SPECK_MICRONS2 = 3_000  # about twenty cells
 SMEAR = 0.1  # specks that make up this share of the tissue are the specimen, not debris
-BLACK_LEVEL = 64  # a camera's black, outside the field stop, is not quite 0
+FRAME_LEVELS = 32  # beside an overlay, a pixel this near its color is part of it
 
 
 @dataclass(frozen=True)
@@ -32,6 +32,7 @@ class Tissue:
     pieces: Array  # separate pieces numbered from 1 in reading order, 0 elsewhere
     ink: Mask  # pen, margin dye and dirt
     overlay: Mask  # frames, padding, captions and scale bars
+    frame: Array  # the color of the overlay
     sampled: Mask  # `mask` without the pixels beside an overlay, whose color would mislead a fit
 
     def mask_in(self, box: Box, downsample: float = 1.0) -> Mask:
@@ -50,8 +51,8 @@ class Tissue:
         if not self._near_overlay[self.cells(box, downsample).slices].any():
             return rgb
         # The overlay's edge is known only to an overview pixel, and a sliver of black is a nucleus.
-        black = cv2.inRange(rgb, (0, 0, 0), (BLACK_LEVEL,) * 3) > 0
-        covered = dilate(black & self.enlarge(self._near_overlay, box, downsample), 1)
+        same = cv2.inRange(rgb, self.frame - FRAME_LEVELS, self.frame + FRAME_LEVELS) > 0
+        covered = dilate(same & self.enlarge(self._near_overlay, box, downsample), 1)
         covered |= self.enlarge(self.overlay, box, downsample)
         glass = np.tile(np.round(self.glass).astype(np.uint8), (*rgb.shape[:2], 1))
         return cv2.copyTo(glass, covered.view(np.uint8), rgb.copy())
