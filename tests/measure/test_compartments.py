@@ -96,6 +96,6 @@ def test_the_kernels_match_the_plain_version(seed):
             "cytoplasm": inside.mean(),
             "outline": amount[START - 1 : START + 2].mean(),
             "rim": amount[START - RIM : START + RIM].max(),
-            "ground": amount[GROUND : GROUND + 4].min(),
+            "ground": amount[GROUND : GROUND + 4].mean(),
         }
         assert {k: getattr(levels, k)[0, ray] for k in plain} == pytest.approx(plain, abs=1e-5)

@@ -15,13 +15,13 @@ from hemalum.stains.immunostain import Stains
 
 BLOCK = 256  # cells at a time, whose rays then stay in the processor's cache
 CYTOPLASM = 0.8  # of its nucleus's radius: the width given to a cell that shows no membrane
-FAINTEST = 0.04  # optical density; a ridge with less chromogen is not seen
+FAINTEST = 0.05  # optical density; a ridge with less chromogen is not seen
 MIN_CHANCE = 0.3  # below a half, since the ridge is then checked in the stain itself
 # A ridge rises above both its flanks by this share of its height, or by less as pixels grow coarse.
 MIN_RISE, SHARP_AND_COARSE = 0.18, (0.5, 0.9)
 MIN_TINT = 1 / 3  # of the amount, in a cytoplasm that is stained and not just gray
-# In µm, with the stain: what is narrower is a shred of a cell, and what is wider is another kind.
-LYMPHOCYTE_WIDTHS = 4.0, 12.0
+# In µm, with the stain. What is narrower may be a shred and weighs less; what is wider is none.
+LYMPHOCYTE_WIDTHS = 6.0, 14.0
 
 
 @dataclass(frozen=True)
@@ -45,8 +45,8 @@ class Compartments:
             for block in np.split(centers, range(BLOCK, len(centers), BLOCK))
         ]
         columns = {name: np.concatenate([block[name] for block in blocks]) for name in blocks[0]}
-        width = cells.minor_axis * tile.mpp
-        columns["_lymphocyte_od"] *= (width > LYMPHOCYTE_WIDTHS[0]) & (width < LYMPHOCYTE_WIDTHS[1])
+        width, (least, most) = cells.minor_axis * tile.mpp, LYMPHOCYTE_WIDTHS
+        columns["_lymphocyte_od"] *= np.minimum(width / least, 1) * (width < most)
         corners = columns.pop("corners").reshape(-1, 2)
         return columns | {"cell_outlines": Ragged.of(corners, np.full(len(centers), RAYS))}
 

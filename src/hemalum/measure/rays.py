@@ -25,7 +25,7 @@ class Levels(NamedTuple):
     cytoplasm, cytoplasm_tint
         The means between the nucleus and the border.
     outline, rim, ground
-        The mean on the nucleus's outline, the most near it, and the least just past that.
+        The mean on the nucleus's outline, the most near it, and the mean just past that.
     """
 
     border: Array
@@ -116,10 +116,9 @@ def _read(amounts: Array, tints: Array, borders: Array) -> Array:
                 levels[2, n, ray] += tints[n, ray, k >> 1] / np.float32(last - first)
             for k in range(START - 1, START + 2):
                 levels[3, n, ray] += amounts[n, ray, k] / np.float32(3)
-            rim, ground = amounts[n, ray, START], amounts[n, ray, GROUND]
+            levels[4, n, ray] = amounts[n, ray, START]
             for k in range(START - RIM, START + RIM):
-                rim = max(rim, amounts[n, ray, k])
+                levels[4, n, ray] = max(levels[4, n, ray], amounts[n, ray, k])
             for k in range(GROUND, GROUND + 4):
-                ground = min(ground, amounts[n, ray, k])
-            levels[4, n, ray], levels[5, n, ray] = rim, ground
+                levels[5, n, ray] += amounts[n, ray, k] / np.float32(4)
     return levels

@@ -9,17 +9,18 @@ from hemalum.core.cells import CellTable
 from hemalum.core.marker import Marker
 from hemalum.measure.chromogen import PLAIN
 from hemalum.scoring.call import Call, fit_cut
-from hemalum.scoring.her2 import COMPLETE, has_membrane, membrane_stain, patterns
+from hemalum.scoring.her2 import has_membrane, membrane_stain, patterns
 from hemalum.stains.immunostain import Stains
 
 HALF = 0.5  # of a membrane; less is often a stained neighbor's
 # Lymphocytes stain all alike, and what is much paler than they are is background or debris.
-LEAST_LYMPHOCYTE = 0.2  # optical density
-PALE_LYMPHOCYTE, STRONG_LYMPHOCYTES = 0.5, 85  # a share of that percentile
+PALE_LYMPHOCYTE, STRONG_LYMPHOCYTES = 0.45, 85  # a share of that percentile
+# Many weak cells are a weak stain, but a few may be debris. So the least cut goes by their number.
+FEW_AND_MANY, LEAST_CUTS = (10, 50), (0.3, PLAIN)
 # On the nucleus's outline a nuclear stain has fallen below these shares. The stain of a lymphocyte
 # has fallen a little too, and that of HER2 has risen.
 NUCLEAR_OUTLINE, NUCLEAR_OUTLINE_IN_HER2 = 0.55, 0.75
-MIN_NUCLEAR_CELLS, MIN_NUCLEAR_SHARE = 3, 0.01
+MIN_NUCLEAR_CELLS, MIN_NUCLEAR_SHARE = 2, 0.01
 
 
 @dataclass(frozen=True)
@@ -27,13 +28,12 @@ class CellCall:
     """Positive above `cut` in the marker's compartment, or above `lymphocyte_cut` on a thin rim."""
 
     compartment: str
-    completeness: float
-    cut: float
+    cut: float | None
     lymphocyte_cut: float | None
     method: str = "slide"
 
     def __call__(self, cells: CellTable) -> Mask:
-        positive = own_stain(cells, self.compartment, self.completeness) > self.cut
+        positive = own_stain(cells, self.compartment) > (self.cut or np.inf)
         return positive | (cells["_lymphocyte_od"] > (self.lymphocyte_cut or np.inf))
 
 
@@ -48,28 +48,33 @@ class PatternCall:
         return has_membrane(cells, self.cut)
 
 
-def own_stain(cells: CellTable, compartment: str, completeness: float = 0) -> Array:
-    """The chromogen in a compartment; 0 in a membrane that is not as complete as that."""
+def own_stain(cells: CellTable, compartment: str) -> Array:
+    """The chromogen in a compartment; 0 in a membrane that is less than half stained."""
     if compartment == "cytoplasm":
         return cells.cytoplasm_od
-    return membrane_stain(cells) * (cells.membrane_completeness >= completeness)
+    return membrane_stain(cells) * (cells.membrane_completeness >= HALF)
 
 
 def fit_cell_call(sample: CellTable, marker: Marker, *, is_nuclear: bool) -> CellCall:
-    """Take the call from a sample of a slide's cells. Stained nuclei are no hidden lymphocytes."""
-    completeness = COMPLETE if marker.lymphocytes else HALF
-    fixed, rims = marker.positive_cut, sample["_lymphocyte_od"]
-    cut = fixed or fit_cut(own_stain(sample, marker.compartment, completeness))
-    rims = rims[rims > LEAST_LYMPHOCYTE]
-    strong = float(np.percentile(rims, STRONG_LYMPHOCYTES)) if len(rims) else 0.0
-    rim_cut = fixed or round(max(LEAST_LYMPHOCYTE, PALE_LYMPHOCYTE * strong), 4)
+    """Take the call from a sample of a slide's cells.
+
+    A marker of lymphocytes is read on the rim alone, since any cell that they surround seems to
+    have a membrane. Another's is not read there if it looks nuclear.
+    """
+    fixed, on_rim = marker.positive_cut, marker.lymphocytes or not is_nuclear
+    cut = fixed or fit_cut(own_stain(sample, marker.compartment))
     return CellCall(
         marker.compartment,
-        completeness,
-        max(cut, rim_cut) if marker.lymphocytes else cut,
-        rim_cut if marker.lymphocytes or not is_nuclear else None,
+        None if marker.lymphocytes else cut,
+        (fixed or _lymphocyte_cut(sample["_lymphocyte_od"])) if on_rim else None,
         "fixed" if fixed else "slide",
     )
+
+
+def _lymphocyte_cut(rims: Array) -> float:
+    least = np.interp(np.count_nonzero(rims > PLAIN), FEW_AND_MANY, LEAST_CUTS)
+    strong = np.percentile(rims[rims > least], STRONG_LYMPHOCYTES) if any(rims > least) else 0
+    return round(float(max(least, PALE_LYMPHOCYTE * strong)), 4)
 
 
 def cell_grades(cells: CellTable, call: Call, marker: Marker) -> Array:
@@ -87,7 +92,7 @@ def looks_nuclear(sample: CellTable, marker: Marker, stains: Stains) -> bool:
     brown = inside > np.maximum(PLAIN, blue / 2)
     share = NUCLEAR_OUTLINE_IN_HER2 if marker.is_her2 else NUCLEAR_OUTLINE
     nuclear = brown & (sample["_outline_od"] < share * inside)
-    around = np.maximum(sample.cytoplasm_od, own_stain(sample, "membrane", HALF)) > PLAIN
+    around = np.maximum(sample.cytoplasm_od, own_stain(sample, "membrane")) > PLAIN
     others = np.count_nonzero((brown | around) & ~nuclear)
     return bool(
         nuclear.sum() >= max(others + 1, MIN_NUCLEAR_CELLS, MIN_NUCLEAR_SHARE * len(sample))
