@@ -86,14 +86,17 @@ def batches() -> str:
 def patterns() -> str:
     """Membranes drawn around the real nuclei of TNBC, which the membrane model never saw."""
     fields, rng, lines = read_fields(public_set("tnbc").folder)[::2], np.random.default_rng(0), []
-    everything = []
+    true, found = [], []
     for name, (grade, arc, dab, judged) in DRAWN.items():
         for cytoplasm in (0, 0.25):
-            right = np.concatenate([_grades(rng, f, arc, dab, cytoplasm, judged) for f in fields])
-            everything.append(right == grade)
-            lines.append(f"\n  {name}, cytoplasm {cytoplasm}: {np.mean(right == grade):.1%}")
-    cells = np.concatenate(everything)
-    return f"{cells.mean():.1%} of {len(cells):,} found cells in the right pattern" + "".join(lines)
+            own = np.concatenate([_grades(rng, f, arc, dab, cytoplasm, judged) for f in fields])
+            true, found = true + [grade] * len(own), found + own.tolist()
+            lines.append(f"\n  {name}, cytoplasm {cytoplasm}: {np.mean(own == grade):.1%}")
+    shape = np.mean(np.minimum(true, 2) == np.minimum(found, 2))
+    return (
+        f"of {len(true):,} found cells, {shape:.1%} are rightly complete, incomplete or unstained, "
+        f"and {np.equal(true, found).mean():.1%} also have the right intensity{''.join(lines)}"
+    )
 
 
 def _grades(

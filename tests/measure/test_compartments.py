@@ -72,8 +72,8 @@ def test_the_kernels_match_the_plain_version(seed):
     center, mpp = rng.uniform((7, 13), (12, 19)), rng.uniform(0.4, 0.6)
     rays = cast_rays(rgb, labels, center[None], stain_table(WHITE, STAINS), mpp)
     border = rng.choice(PLACES, (1, RAYS))
-    levels = read_levels(rays, border)
-    ridges = np.stack(read_ridges(rays, border))[:, 0]
+    levels = read_levels(rays, border, np.ones(border.shape, bool))
+    ridges = np.stack(read_ridges(rays, border)[:3])[:, 0]
     amounts = np.pad(STAINS.separate(optical_density(rgb, WHITE))[..., 1], 90)
     for ray, at in enumerate(border[0]):
         path = center + np.arange(-START, 60)[:, None] * DIRECTIONS[ray] * STEP / mpp

@@ -16,8 +16,8 @@ from hemalum.scenes.stained import draw_ihc
 membranes = cache(partial(draw_membranes, size=640))
 HER2 = {
     "0": {"arc": 0},
-    "1+": {"arc": 0.3, "dab": 0.4},
-    "2+": {"dab": 0.4},
+    "1+": {"arc": 0.18, "dab": 0.4},
+    "2+": {"dab": 0.28},
     "3+": {"dab": 1.2},
 }
 
@@ -59,7 +59,7 @@ def test_a_nuclear_stain_is_her2_0_and_flagged():
 def test_each_compartment_counts_its_own_stain():
     for own, other, stain in [
         ("cytoplasm", "membrane", {"arc": 0, "cytoplasm": 0.5}),
-        ("membrane", "cytoplasm", {"dab": 0.7}),
+        ("membrane", "cytoplasm", {"dab": 1.0}),
     ]:
         scene = membranes(share=0.5, **stain)
         result = score(scene, "x", compartment=own)
@@ -70,7 +70,7 @@ def test_each_compartment_counts_its_own_stain():
 
 @pytest.mark.parametrize(("dab", "hidden"), [(0.5, 0.1), (1.0, 0.5), (1.6, 1.0)])
 def test_each_lymphocyte_counts_once(dab, hidden):
-    scene = draw_lymphocytes(dab=dab, hidden=hidden, size=640)
+    scene = draw_lymphocytes(dab=dab, hidden=hidden, size=900)
     numbers = np.flatnonzero(scene.positive) + 1
     true = np.array([np.argwhere(scene.nuclei == n).mean(axis=0)[::-1] for n in numbers])
     result = score(scene, "cd8")

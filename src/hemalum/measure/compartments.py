@@ -19,7 +19,8 @@ FAINTEST = 0.05  # optical density; a ridge with less chromogen is not seen
 MIN_CHANCE = 0.3  # below a half, since the ridge is then checked in the stain itself
 # A ridge rises above both its flanks by this share of its height, or by less as pixels grow coarse.
 MIN_RISE, SHARP_AND_COARSE = 0.18, (0.5, 0.9)
-MIN_TINT = 1 / 3  # of the amount, in a cytoplasm that is stained and not just gray
+# Of the amount, in what is stained and not just gray. A JPEG smears a thin line's tint.
+MIN_TINT, MIN_RIDGE_TINT = 1 / 3, 0.1
 # In µm, with the stain. What is narrower may be a shred and weighs less; what is wider is none.
 LYMPHOCYTE_WIDTHS = 6.0, 14.0
 
@@ -53,7 +54,7 @@ class Compartments:
     def _measure(self, rays: Rays, centers: Array, tile: Tile) -> dict[str, Array]:
         stained, place = self._trace(rays)
         border = borders(rays, stained, place)
-        levels = read_levels(rays, border)
+        levels = read_levels(rays, border, stained)
         # A membrane that was found inside the nucleus's outline must not put the cell inside it.
         radii = (rays.edge + np.maximum(border - START + 0.5, 0.5)) * (STEP / tile.mpp)
         room = _room(centers, tile.rgb.shape[1::-1])
@@ -75,9 +76,11 @@ class Compartments:
         chance, place = np.zeros_like(rays.edge), np.full(rays.edge.shape, START)
         if len(rows := np.flatnonzero(rays.amount.max(axis=(1, 2)) > FAINTEST)):
             chance[rows], place[rows] = self.model.trace(rays.select(rows))
-        place, peak, rise = read_ridges(rays, place)
+        place, peak, rise, tint = read_ridges(rays, place)
         least_rise = np.interp(self.scanned_mpp, SHARP_AND_COARSE, (MIN_RISE, 0))
-        return (chance > MIN_CHANCE) & (peak > FAINTEST) & (rise >= least_rise * peak), place
+        stained = (chance > MIN_CHANCE) & (peak > FAINTEST) & (rise >= least_rise * peak)
+        is_gray = _mean(tint - MIN_RIDGE_TINT * rise, stained) < 0
+        return stained & ~is_gray[:, None], place
 
 
 def borders(rays: Rays, stained: Mask, place: Array) -> Array:

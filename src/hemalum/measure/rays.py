@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from hemalum.core.arrays import RGB, Array
+from hemalum.core.arrays import RGB, Array, Mask
 from hemalum.core.compiled import kernel
 from hemalum.models.membrane import LENGTH, RAYS, START, STEP, Rays
 
@@ -36,19 +36,31 @@ class Levels(NamedTuple):
     ground: Array
 
 
+class Ridges(NamedTuple):
+    """N x `RAYS`: the densest sample, its stain, and how far that rises above both flanks.
+
+    `tint` is the ridge's own, without the blue of what it lies on.
+    """
+
+    place: Array
+    peak: Array
+    rise: Array
+    tint: Array
+
+
 def cast_rays(rgb: RGB, labels: Array, centers: Array, table: Array, mpp: float) -> Rays:
     """The rays from N points (x, y), each in a nucleus of `labels`. Past the image is no stain."""
     return Rays(*_cast(rgb, labels, centers, DIRECTIONS * STEP / mpp, table))
 
 
-def read_ridges(rays: Rays, place: Array) -> tuple[Array, Array, Array]:
-    """The densest sample at or beside each `place`, its stain, and its rise above both flanks."""
-    return _ridges(rays.amount, place)
+def read_ridges(rays: Rays, place: Array) -> Ridges:
+    """The ridge at or beside each ray's sample `place`."""
+    return Ridges(*_ridges(rays.amount, rays.tint, place))
 
 
-def read_levels(rays: Rays, border: Array) -> Levels:
-    """The stain along each ray, whose cell ends at the sample `border`."""
-    return Levels(*_read(rays.amount, rays.tint, border))
+def read_levels(rays: Rays, border: Array, stained: Mask) -> Levels:
+    """The stain along each ray, whose cell ends at the sample `border`, `stained` or not."""
+    return Levels(*_read(rays.amount, rays.tint, border, stained))
 
 
 @kernel
@@ -84,9 +96,9 @@ def _cast(
 
 
 @kernel
-def _ridges(amounts: Array, places: Array) -> tuple[Array, Array, Array]:
+def _ridges(amounts: Array, tints: Array, places: Array) -> tuple[Array, Array, Array, Array]:
     tops = places.copy()
-    peaks, rises = np.zeros((2, len(amounts), RAYS), np.float32)
+    peaks, rises, hues = np.zeros((3, len(amounts), RAYS), np.float32)
     for n in range(len(amounts)):
         for ray in range(RAYS):
             at = top = places[n, ray]
@@ -97,11 +109,13 @@ def _ridges(amounts: Array, places: Array) -> tuple[Array, Array, Array]:
                 before = min(before, amounts[n, ray, max(top - away, 0)])
                 after = min(after, amounts[n, ray, top + away])
             tops[n, ray], peaks[n, ray], rises[n, ray] = top, peak, peak - max(before, after)
-    return tops, peaks, rises
+            beside = tints[n, ray, max(top - FLANK, 0) >> 1] + tints[n, ray, (top + FLANK) >> 1]
+            hues[n, ray] = tints[n, ray, top >> 1] - min(beside / 2, 0)
+    return tops, peaks, rises, hues
 
 
 @kernel
-def _read(amounts: Array, tints: Array, borders: Array) -> Array:
+def _read(amounts: Array, tints: Array, borders: Array, stained: Mask) -> Array:
     levels = np.zeros((6, len(amounts), RAYS), np.float32)
     for n in range(len(amounts)):
         for ray in range(RAYS):
@@ -109,7 +123,7 @@ def _read(amounts: Array, tints: Array, borders: Array) -> Array:
             # Over a micron, which makes a sharp scanner's peak more like a soft one's.
             beside = max(amounts[n, ray, at - 1], amounts[n, ray, at + 1])
             levels[0, n, ray] = (amounts[n, ray, at] + beside) / 2
-            first = min(START + 1, max(at - BLUR - 1, 1))
+            first = min(START + 1, max(at - BLUR - 1, 1)) if stained[n, ray] else START + 1
             last = max(at - BLUR, first + 1)
             for k in range(first, last):
                 levels[1, n, ray] += amounts[n, ray, k] / np.float32(last - first)
