@@ -137,3 +137,11 @@ def test_evaluate_gives_the_confusion_table_and_kappa(dataset, tmp_path, capsys)
     evaluate.evaluate("cell-types", dataset, tmp_path)
     assert "HER2 exact in 3 of 4, kappa 0.900" in capsys.readouterr().out
     assert "Confusion of HER2 scores" in (tmp_path / "report.html").read_text("utf-8")
+
+
+def test_a_control_beside_the_patient_is_flagged_and_workers_change_nothing():
+    both = np.hstack([membranes(**HER2[each], cytoplasm=0).rgb for each in ("0", "3+", "0")])
+    one, two = (hemalum.score(both, mpp=0.5, marker="her2", margin=20, workers=n) for n in (1, 2))
+    assert [piece["her2"] for piece in one.pieces if piece["nuclei"] > 99] == ["0", "3+", "0"]
+    assert says(one, "from HER2 0 to 3+") and one.zones[0]["her2"] == "3+"
+    assert one.nuclei.equals(two.nuclei) and one.figures == two.figures
