@@ -54,6 +54,7 @@ nav:
       - glossary.md
   - Evidence:
       - model-card.md
+      - survey.md
       - speed.md
       - methods.md
       - methods-nuclei.md

@@ -82,8 +82,8 @@ def test_real_cores_score_as_they_do_alone(data, tmp_path):
     found = {row["piece"]: row for row in rows(tmp_path / "out/pieces.csv")}
     assert [name for name, row in found.items() if row["status"] == "missing"] == ["A3", "B2"]
     for name, path in zip(names, paths, strict=True):
-        alone = hemalum.score(path, mpp=0.23).percent_positive
-        assert float(found[name]["percent_positive"]) == pytest.approx(alone, abs=2)
+        alone = hemalum.score(path, mpp=0.23).percent_positive_all
+        assert float(found[name]["percent_positive_all"]) == pytest.approx(alone, abs=2)
 
 
 @pytest.mark.parametrize(

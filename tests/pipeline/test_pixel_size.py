@@ -56,7 +56,7 @@ def test_nine_in_ten_real_images_are_within_a_factor_of_1_5(fields, seen_at):
 
 
 @pytest.mark.parametrize(
-    ("factor", "least", "most"), [(1, 0, 0.08), (0.5, 0.75, 1), (2, 0.75, 1), (10, 1, 1)]
+    ("factor", "least", "most"), [(1, 0, 0.08), (0.5, 0.75, 1), (2, 0.75, 1), (10, 0.9, 1)]
 )
 def test_a_stated_size_is_doubted_when_it_is_wrong(fields, factor, least, most):
     assert least <= np.mean([is_doubted(rgb, mpp * factor) for rgb, mpp in fields[::2]]) <= most

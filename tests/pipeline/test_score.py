@@ -76,7 +76,7 @@ def test_a_planted_hot_spot_across_tiles(monkeypatch, tmp_path):
     cold, hot = (ihc(size=1024, sheet=True, share=share) for share in (0.05, 0.7))
     y, x = np.indices((1024, 1024))
     planted = np.hypot(x - 500, y - 530) < 290
-    result = hemalum.score(np.where(planted[..., None], hot.rgb, cold.rgb), mpp=0.5)
+    result = hemalum.score(np.where(planted[..., None], hot.rgb, cold.rgb), mpp=0.5, cells="all")
     spot = result.hotspot
     assert np.hypot(spot.x - 500, spot.y - 530) + spot.radius < 310
     assert spot.percent_positive == pytest.approx(70, abs=5)

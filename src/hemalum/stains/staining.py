@@ -21,7 +21,8 @@ KINDS: dict[str, Staining] = {
     "swapped H&E": "other",
     "swapped IHC": "other",
 }
-RARITY = 0.4  # other stains are rarer on a bench than they were in training
+# Training shows the rare kinds more often than a bench does, so their odds are lowered.
+RARITY = np.array([1, 1, 0.25, 1, 0.4, 0.4, 0.4, 0.4])
 SURE = 0.75  # the least probability at which a staining is named, and so may be refused
 MIN_PIXELS = 20  # fewer show no stain's hue
 # Densities between which a pixel shows its hue: paler ones are noise, and darker ones clipped.
@@ -56,8 +57,7 @@ class Stain(NamedTuple):
 
 def likeliest_stain(odds: Array) -> Stain:
     """From the odds of each of `KINDS`."""
-    probabilities = odds * [RARITY if each == "other" else 1 for each in KINDS.values()]
-    probabilities /= probabilities.sum()
+    probabilities = odds * RARITY / (odds @ RARITY)
     totals: dict[Staining, float] = {}
     for staining, probability in zip(KINDS.values(), probabilities.tolist(), strict=True):
         totals[staining] = totals.get(staining, 0) + probability
