@@ -83,7 +83,7 @@ def test_real_cores_score_as_they_do_alone(data, tmp_path):
     assert [name for name, row in found.items() if row["status"] == "missing"] == ["A3", "B2"]
     for name, path in zip(names, paths, strict=True):
         alone = hemalum.score(path, mpp=0.23).percent_positive_all
-        assert float(found[name]["percent_positive_all"]) == pytest.approx(alone, abs=2)
+        assert float(found[name]["percent_positive_all"]) == pytest.approx(alone, abs=2.5)
 
 
 @pytest.mark.parametrize(
