@@ -9,9 +9,11 @@ from PIL import Image
 
 import hemalum
 from hemalum.cli import analyze, evaluate
+from hemalum.io.annotations import Annotation
+from hemalum.io.marks import Mark, MarkFile
 from hemalum.metrics.points import match_points
 from hemalum.scenes.cells import draw_lymphocytes, draw_membranes
-from hemalum.scenes.stained import draw_ihc
+from hemalum.scenes.stained import GLASS, draw_ihc
 
 membranes = cache(partial(draw_membranes, size=640))
 HER2 = {
@@ -129,6 +131,13 @@ def test_the_command_writes_cell_objects_and_pools_groups(dataset, tmp_path):
     assert "in the pattern: complete, intense" in (out / "d" / "report.html").read_text("utf-8")
     assert "Wolff et al. 2018" in (out / "methods.md").read_text("utf-8")
 
+    weaker = Mark(Annotation(shapely.box(0, 0, 640, 640), "1+"))
+    (out / "d" / "corrections.geojson").write_bytes(MarkFile(None).as_geojson([weaker]))
+    analyze.score([str(tmp_path / "list.csv")], out, 0.5, marker="her2", workers=1)
+    corrected, (group,) = rows(out / "summary.csv")[1], rows(out / "groups.csv")
+    assert corrected["her2"] == group["her2"] == "1+"
+    assert corrected["stained_share"] == d["stained_share"]
+
 
 def test_evaluate_gives_the_confusion_table_and_kappa(dataset, tmp_path, capsys):
     result = hemalum.evaluate("nuclei", dataset)
@@ -140,8 +149,9 @@ def test_evaluate_gives_the_confusion_table_and_kappa(dataset, tmp_path, capsys)
 
 
 def test_a_control_beside_the_patient_is_flagged_and_workers_change_nothing():
-    both = np.hstack([membranes(**HER2[each], cytoplasm=0).rgb for each in ("0", "3+", "0")])
+    patient, control = (membranes(**HER2[each], cytoplasm=0).rgb for each in ("0", "3+"))
+    both = np.hstack([patient, np.full((640, 640, 3), GLASS, np.uint8), control])
     one, two = (hemalum.score(both, mpp=0.5, marker="her2", margin=20, workers=n) for n in (1, 2))
-    assert [piece["her2"] for piece in one.pieces if piece["nuclei"] > 99] == ["0", "3+", "0"]
+    assert [piece["her2"] for piece in one.pieces if piece["nuclei"] > 99] == ["0", "3+"]
     assert says(one, "from HER2 0 to 3+") and one.zones[0]["her2"] == "3+"
     assert one.nuclei.equals(two.nuclei) and one.figures == two.figures

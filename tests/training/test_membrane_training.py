@@ -1,18 +1,16 @@
 import numpy as np
 import pytest
+import torch
 
 from hemalum.measure.chromogen import stain_table
 from hemalum.measure.rays import cast_rays
 from hemalum.models.membrane import PLACES, RAYS, MembraneModel
 from hemalum.stains.immunostain import Stains
-
-torch = pytest.importorskip("torch")
+from training.membrane import fields
+from training.membrane.network import fit, to_onnx
 
 
 def test_a_briefly_trained_network_is_saved_as_it_learned():
-    from training.membrane import fields
-    from training.membrane.network import fit, to_onnx
-
     rng = np.random.default_rng(0)
     field = fields.crop(rng, fields.drawn_field(rng), 160)
     rgb = fields.photograph(rng, fields.draw_stain(rng, field).amount[..., None] * (0.3, 0.6, 0.8))

@@ -27,7 +27,7 @@ SCALES: dict[str, list[tuple[str, ...]]] = {
 RANKED = ("allred",)  # numbers that are categories too
 # Reported first, in this order.
 LEADING = ("her2", "percent_positive", "h_score", "allred", "category", "hotspot_percent")
-NO_FIGURES = (*HEAD, "counted", "percent_low", "percent_high")
+NO_FIGURES = (*HEAD, "counted", "her2_near", "percent_low", "percent_high")
 COLUMNS = (
     *("figure", "n", "bias", "loa_low", "loa_high", "icc", "ccc", "kappa"),
     *(f"{name}_{end}" for name in ("bias", "icc", "ccc", "kappa") for end in ("low", "high")),

@@ -21,7 +21,8 @@ if TYPE_CHECKING:
     import pandas as pd
 
 # Text even where it is empty or looks like a number.
-WORDS = {"name", "path", "message", "flag", "group", "annotation", "class", "her2", "category"}
+WORDS = {"name", "path", "message", "flag", "group", "annotation", "class", "category"}
+WORDS |= {"her2", "her2_near"}
 _NUMBER = re.compile(r"-?(0|[1-9]\d*)([.,]\d+)?([eE][+-]?\d+)?")  # so not 007
 
 
