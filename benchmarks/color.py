@@ -41,6 +41,8 @@ def segment(data: Path) -> Iterator[str]:
         yield f"Dice of nuclei on {name}: {accuracy.nuclei_dice(data / name):.3f}"
     for what, share in accuracy.blood_and_glass(data).items():
         yield f"adp-tissue, {what}: {share:.1%}"
+    for what, changes in accuracy.share_changes(data).items():
+        yield f"tnbc, change {what}: mean {np.mean(changes):.1f} points, worst {max(changes):.1f}"
     yield f"the same class on both scanners: {accuracy.scanner_agreement(data):.1%}"
 
 

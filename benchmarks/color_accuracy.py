@@ -1,17 +1,20 @@
 """How right `segment` and `normalize` are on the public sets. The tests hold them to targets."""
 
+import io
 import itertools
 from collections.abc import Iterator
 from pathlib import Path
 
 import cv2
 import numpy as np
+import pandas as pd
 from PIL import Image
 from skimage.color import deltaE_ciede2000, rgb2lab
 
 import hemalum
 from hemalum.core.arrays import RGB, Array, Mask
 from hemalum.metrics.pixels import dice
+from hemalum.pipeline.segment import Components
 
 ADP_GLASS, ADP_BLOOD = 0, 13
 CROP = 256
@@ -30,7 +33,25 @@ def scanner_pairs(data: Path) -> list[tuple[RGB, RGB]]:
 
 def nuclei_dice(folder: Path) -> float:
     """The mean over images of the Dice of the nuclei class."""
-    return float(np.mean([dice(m > 0, _labels(rgb) == 1) for rgb, m in masked_fields(folder)]))
+    sizes = pd.read_csv(folder / "index.csv").sort_values("id")["mpp"]
+    fields = zip(masked_fields(folder), sizes, strict=True)
+    return float(np.mean([dice(mask > 0, _labels(rgb, mpp) == 1) for (rgb, mask), mpp in fields]))
+
+
+def share_changes(data: Path) -> dict[str, list[float]]:
+    """For each field of `tnbc`, the largest change in a class's share, in points."""
+    changes: dict[str, list[float]] = {"with glass in view": [], "as a JPEG of quality 75": []}
+    for rgb, _ in masked_fields(data / "tnbc"):
+        glass = np.random.default_rng(0).normal(243, 1, (len(rgb), 300, 3)).round()
+        file = io.BytesIO()
+        Image.fromarray(rgb).save(file, "JPEG", quality=75)
+        clean, *changed = (
+            np.array([share or 0 for share in _segment(each).shares.values()])
+            for each in (rgb, np.hstack([rgb, glass.astype(np.uint8)]), np.array(Image.open(file)))
+        )
+        for found, shares in zip(changes.values(), changed, strict=True):
+            found.append(100 * abs(shares - clean).max())
+    return changes
 
 
 def blood_and_glass(data: Path) -> dict[str, float]:
@@ -91,8 +112,12 @@ def _read(path: Path) -> RGB:
     return np.array(Image.open(path).convert("RGB"))
 
 
+def _segment(rgb: RGB, mpp: float = 0.25) -> Components:
+    return hemalum.segment(rgb, mpp=mpp, workers=1)
+
+
 def _labels(rgb: RGB, mpp: float = 0.25) -> Array:
-    return np.asarray(hemalum.segment(rgb, mpp=mpp, workers=1).labels)
+    return np.asarray(_segment(rgb, mpp).labels)
 
 
 def _contrast(rgb: RGB) -> float:

@@ -11,16 +11,15 @@ import cv2
 import numpy as np
 
 from hemalum.color.assignment import PlaneClassifier, train_classifier
-from hemalum.color.guards import ALWAYS_LUMEN
 from hemalum.color.quantiles import map_channels
-from hemalum.color.sample import ColorSample
+from hemalum.color.sample import CLEAR, ColorSample
 from hemalum.color.target import METHODS, standard_levels
 from hemalum.core.arrays import RGB, Array, Box, Mask
 from hemalum.io.models import SHIPPED, save_model
 from hemalum.pipeline.color_sample import sample_colors
 from hemalum.pipeline.normalizer import Normalizer
 from hemalum.stains.density import WHITE, optical_density
-from training.components import read_field
+from training.components.fields import read_field
 
 REFERENCE = "06_2"  # glass, stroma, tumor cells and lymphocytes, all well stained
 REFERENCE_STRENGTH, BRIGHT_GLASS = 1.5, 244  # TNBC is paler than most H&E
@@ -30,7 +29,7 @@ CYTOPLASM_REACH = 12  # pixels, about 3 µm from a nucleus
 def model_labels(density: Array, nuclei: Mask) -> Array:
     """1 lumen, 2 nuclei, 3 stroma, 4 cytoplasm: the stained pixels that lie near a nucleus."""
     near = cv2.distanceTransform((~nuclei).view(np.uint8), cv2.DIST_L2, 3) < CYTOPLASM_REACH
-    return np.select([nuclei, density.max(axis=2) < 2 * ALWAYS_LUMEN, near], [2, 1, 4], 3)
+    return np.select([nuclei, density.max(axis=2) < 2 * CLEAR, near], [2, 1, 4], 3)
 
 
 def build_classifier(data: Path) -> PlaneClassifier:

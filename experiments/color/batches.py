@@ -7,19 +7,28 @@ import numpy as np
 import pandas as pd
 from PIL import Image
 
-from hemalum.core.arrays import RGB, Array
-from training.components import GLASS, model_labels, read_field
+from hemalum.core.arrays import RGB, Array, Color, Mask
+from hemalum.stains.density import optical_density
+from training.components.fields import read_field
 
 BATCHES = ("tnbc", "nuinsseg", "monuseg", "cpm15")
 CLASSES = ("nuclei", "eosinophilic", "lumen")  # only the nuclei are real truth
 ADP_CLASSES = ("tissue", "glass", "blood")  # all real truth
 ADP_GLASS, ADP_BLOOD = 0, 13
+# One nominal glass color for each set, since most of their fields show none.
+GLASS: dict[str, Color] = {"tnbc": (240.0, 238.0, 242.0), "nuinsseg": (162.0, 160.0, 158.0)}
 APERIO_GLASS = (242.0, 242.0, 242.0)
+LUMEN_DENSITY = 0.075  # in green
 
 
 class Field(NamedTuple):
     rgb: RGB
     labels: Array  # from 1
+
+
+def model_labels(rgb: RGB, nuclei: Mask, glass: Color) -> Array:
+    clear = optical_density(rgb, glass)[..., 1] < LUMEN_DENSITY
+    return np.select([nuclei, clear], [1, 3], 2).astype(np.uint8)
 
 
 def nucleus_batch(data: Path, name: str, count: int, side: int) -> list[Field]:

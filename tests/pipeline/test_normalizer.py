@@ -80,10 +80,11 @@ def test_a_target_with_no_glass_leaves_the_glass_alone(method):
 @pytest.mark.parametrize(("label", "shares"), [(1, (0, 0.8, 0.2, 0)), (4, (0.3, 0.5, 0.2, 0))])
 def test_a_class_that_the_target_lacks_stays_while_the_others_move(label, shares):
     rgb, labels = four_classes(0, size=256, noise=4)
-    target = restained(four_classes(1, size=256, noise=4, shares=shares)[0], lamp=1)
+    powers = 1.5, 1.3, 1.1  # denser, and no redder: a flat scarlet would be blood
+    target = restained(four_classes(1, size=256, noise=4, shares=shares)[0], powers, 1)
     after = hemalum.Normalizer.fit(target)(rgb)
     assert largest_change(COLORS[label - 1], after[labels == label].mean(axis=0)) < 3
-    assert largest_change(restained(COLORS[1], lamp=1), after[labels == 2].mean(axis=0)) < 5
+    assert largest_change(restained(COLORS[1], powers, 1), after[labels == 2].mean(axis=0)) < 5
 
 
 def test_a_tile_of_only_stroma_gets_no_nuclei():
@@ -198,3 +199,13 @@ def test_a_bad_one_among_several_targets_is_named():
         hemalum.Normalizer.fit([SCENE.rgb, glass()])
     with pytest.raises(hemalum.UsageError, match="empty"):
         hemalum.Normalizer.fit([])
+
+
+def test_pale_tissue_is_stained_and_eosin_alone_gets_no_violet(data):
+    normalize = hemalum.Normalizer.fit()
+    pale = np.array(Image.open(data / "tnbc/images/01_3.png").convert("RGB"))
+    assert np.mean(normalize(pale)[..., 1] > 215) < 0.15
+    amount = -np.log10(pale[..., 2:] / 245) * 4
+    eosin = (243 * 10 ** -(amount * (0.15, 0.9, 0.35))).astype(np.uint8)
+    red, _, blue = np.moveaxis(normalize(eosin).astype(int), -1, 0)
+    assert np.mean(blue > red + 5) < 0.002

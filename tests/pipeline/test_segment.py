@@ -2,6 +2,7 @@ import cv2
 import numpy as np
 import pytest
 import tifffile
+from PIL import Image
 
 import hemalum
 from hemalum.pipeline import areas
@@ -69,3 +70,44 @@ def test_nuclei_in_purple_cytoplasm_are_found(data):
     found = hemalum.find_nuclei(path, mpp=1.21).labels > 0
     labels = hemalum.segment(path).labels
     assert (labels[found] == 1).mean() > 0.25 and found[labels == 1].mean() > 0.8
+
+
+def read(data, name):
+    (path,) = data.glob(name)
+    return np.array(Image.open(path).convert("RGB"))
+
+
+def shares(rgb, mpp=0.25):
+    return hemalum.segment(rgb, mpp=mpp).shares
+
+
+@pytest.mark.parametrize("name", ["01_1", "03_3"])
+def test_pale_collagen_is_eosinophilic_with_or_without_glass_and_as_a_jpeg(data, name):
+    rgb = read(data, f"tnbc/images/{name}.png")
+    clean = shares(rgb)
+    assert clean["eosinophilic"] > 0.8
+    jpeg = cv2.imdecode(cv2.imencode(".jpg", rgb, (cv2.IMWRITE_JPEG_QUALITY, 75))[1], -1)
+    for changed in (np.hstack([rgb, glass(243, 512, 1)]), jpeg):
+        assert shares(changed) == pytest.approx(clean, abs=0.05)
+
+
+def test_dense_eosin_is_not_blood_and_pale_stroma_is_not_lumen(data):
+    assert shares(read(data, "adp-tissue/images/PP2_crop_2663.*"), 1.21)["blood"] < 0.13
+    assert shares(read(data, "adp-tissue/images/P2_crop_129.*"), 1.21)["lumen"] < 0.2
+
+
+def test_keratin_does_not_swell_the_share_of_nuclei(data):
+    found = hemalum.segment(data / "formats/slides/CMU-1-Small-Region.svs")
+    assert 0.06 < found.shares["nuclei"] < 0.12 and not found.checks
+
+
+def test_doubtful_images_are_flagged_and_a_wrong_pixel_size_loses_no_nuclei(data):
+    rgb = read(data, "monuseg/images/TCGA-18-*")[:600, :600]
+    clean = hemalum.segment(rgb, mpp=0.25)
+    assert not clean.checks
+    for changed, cause in ((rgb[..., ::-1], "swapped"), (cv2.blur(rgb, (17, 17)), "focus")):
+        assert cause in " ".join(hemalum.segment(changed, mpp=0.25).checks)
+    for mpp in (0.025, 2.5):
+        wrong = hemalum.segment(rgb, mpp=mpp)
+        assert "pixel size" in " ".join(wrong.checks)
+        assert wrong.shares == pytest.approx(clean.shares, abs=0.1)

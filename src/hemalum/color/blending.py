@@ -10,23 +10,26 @@ from typing import NamedTuple
 
 import numpy as np
 
-from hemalum.color.guards import BLOOD, EOSINOPHILIC, LUMEN, NUCLEI
 from hemalum.color.lookup import as_pixels
+from hemalum.color.referee import BLOOD, EOSINOPHILIC, LUMEN, NUCLEI, rule
 from hemalum.color.sample import LEAST_SHARE, ColorSample
-from hemalum.color.segmentation import ComponentModel, fit_to_colors
-from hemalum.core.arrays import RGB, Array, Color
+from hemalum.color.segmentation import ComponentModel, evidence
+from hemalum.core.arrays import RGB, Array, Color, Patch
 from hemalum.core.compiled import kernel
 
 BANDS = {LUMEN: 4, EOSINOPHILIC: 5, NUCLEI: 2, BLOOD: 1}
-CLEAR = 0.13  # optical density above the clearest colors
+SOFTNESS = 1.5  # of the borders between classes; scanners agree better with softer ones
+# Added to the referee's scores. It calls blood readily, and here false blood would tint the tissue.
+# The lumens take in their rims, where a sharp scanner and a soft one differ most.
+LEANING = (0.0, 0.0, 1.2, -3.0, 0.0)
 MAX_GAIN = 2.0  # on the contrast within a class
 BLOCK = 512  # colors at a time, to stay in the cache
 
 # What is expected of the shifts, as standard deviations: a gain on each channel, a little mixing
 # of the channels, and a bend of `BEND` 8-bit levels over about `REACH` of them.
-GAIN, MIXING, BEND, REACH = 0.3, 0.1, 15.0, 100.0
+GAIN, MIXING, BEND, REACH = 0.3, 0.13, 15.0, 100.0
 # A band's shift is trusted by its share of the tissue. These count as if they had a share.
-GLASS_TRUST, LACKING_TRUST, BLACK_TRUST = 50.0, 0.04, 0.005
+GLASS_TRUST, LACKING_TRUST, BLACK_TRUST = 50.0, 0.06, 0.005
 DOUBT = 0.5  # squared levels, in the shift of a band that is all of the tissue
 
 
@@ -40,25 +43,26 @@ class Blend(NamedTuple):
 def class_bands(sample: ColorSample, model: ComponentModel) -> Array:
     """The mean RGB and the share of each band of each class, in the order of `BANDS`."""
     colors, counts = sample.means
-    labels = fit_to_colors(model, sample.means, sample.glass).classify(colors)
-    # What fills a lumen, such as colloid, is stained like eosin and must not be bleached.
-    darkness = sample.darkness(colors)
-    clearest = np.percentile(darkness, 2, weights=counts, method="inverted_cdf")
-    labels[(labels == LUMEN + 1) & (darkness > min(clearest, CLEAR / 2) + CLEAR)] = EOSINOPHILIC + 1
+    assert model.weights is not None
+    shown = evidence(model, [Patch(sample.averaged, sample.tissue)], sample.means)
     lightest_first = np.argsort(765 - colors.sum(axis=1, dtype=np.int16), kind="stable")
+    colors, counts = colors[lightest_first], counts[lightest_first] / counts.sum()
+    ruling = rule(model.weights, shown)
+    ruling.output[-1] += LEANING
+    called = np.bincount(ruling.classify(colors), counts, len(BANDS))
+    # A color near a border counts toward both classes, so no band jumps when the border moves.
+    members = ruling.chances(colors, SOFTNESS) * counts
     rows = []
     for label, bands in BANDS.items():
-        members = lightest_first[labels[lightest_first] == label + 1]
-        area = counts[members].sum()
-        if area <= LEAST_SHARE * counts.sum():
+        if called[label] <= LEAST_SHARE:
             rows.append(np.zeros((bands, 4)))
             continue
         # Integrating along the sorted colors lets one common color fill several bands.
-        along = np.append(0, counts[members].cumsum())
-        sums = np.vstack([[0, 0, 0], (colors[members] * counts[members, None]).cumsum(axis=0)])
-        at_edges = [np.interp(np.linspace(0, area, bands + 1), along, s) for s in sums.T]
-        means = np.diff(at_edges).T / (area / bands)
-        rows.append(np.column_stack([means, np.full(bands, area / bands / counts.sum())]))
+        along = np.append(0, members[label].cumsum())
+        edges, share = np.linspace(0, along[-1], bands + 1, retstep=True)
+        sums = (np.append(0, (levels * members[label]).cumsum()) for levels in colors.T)
+        means = np.diff([np.interp(edges, along, each) for each in sums]).T / share
+        rows.append(np.column_stack([means, np.full(bands, called[label] / bands)]))
     return np.concatenate(rows)
 
 
@@ -75,12 +79,17 @@ def fit_blend(source: Array, target: Array, glass: Color, lit: Color | None) -> 
     checks = DOUBT / np.array([GLASS_TRUST, *shares, BLACK_TRUST])
 
     offsets, to_lit = have - glass, want[0] - glass
+    # A change in the stain's strength scales every channel, and so the differences in hue too.
+    strength = np.linalg.norm((want - want[0])[:-1].T / checks[:-1] ** 0.5)
+    strength = (strength + 1) / (np.linalg.norm(offsets[:-1].T / checks[:-1] ** 0.5) + 1)
+    scaling = min(float(strength), 1) - 1
     bends = BEND**2 / (1 + ((have[:, None] - have) ** 2).sum(axis=2) / REACH**2)
     slopes, heights = np.empty((3, 3)), np.empty(have.shape)
-    for c, shifts in enumerate((want - have - to_lit).T):
+    for c, shifts in enumerate((want - have - to_lit - scaling * offsets).T):
         prior = MIXING**2 + GAIN**2 * np.eye(3)[c]
         weights = np.linalg.solve(bends + offsets * prior @ offsets.T + np.diag(checks), shifts)
         slopes[:, c], heights[:, c] = prior * (weights @ offsets), BEND**2 * weights
+    slopes += scaling * np.eye(3)
     linear = np.vstack([slopes, to_lit - glass @ slopes])
     return Blend(linear.astype(np.float32), np.hstack([have, heights]).astype(np.float32))
 

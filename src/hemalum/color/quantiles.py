@@ -6,6 +6,7 @@ import numpy as np
 
 from hemalum.color.lookup import ColorCounts
 from hemalum.core.arrays import RGB, Array
+from hemalum.core.compiled import kernel
 
 Ranking: TypeAlias = Literal["none", "all-pixels", "color-map", "common-colors"]
 
@@ -41,15 +42,28 @@ def match_quantiles(source: Array, reference: Array) -> Array:
     A value of rank `r` among `N` takes the reference's value of rank `floor(r / N * M + 1/2)` among
     `M`. Equal values share their mid-rank, and the rank is clamped to the reference.
     """
-    levels = np.empty((3, 256), np.uint8)
-    for channel, (ours, theirs) in enumerate(zip(source, reference, strict=True)):
-        size, reference_size = ours.sum(), theirs.sum()
-        mid_rank = ours.cumsum() - (ours - 1) / 2
-        rank = np.floor(mid_rank / size * reference_size + 0.5).clip(1, reference_size)
-        levels[channel] = np.searchsorted(theirs.cumsum(), rank)
-    return levels
+    # One compiled form serves every caller.
+    return _matched(np.array(source, np.float64), np.array(reference, np.float64))
 
 
 def map_channels(colors: RGB, levels: Array) -> Array:
     """Replace each channel of N x 3 colors by its entry in a 3 x 256 table."""
     return np.stack([levels[c].take(colors[:, c]) for c in range(3)], axis=1)
+
+
+@kernel
+def _matched(source: Array, reference: Array) -> Array:
+    levels = np.empty((3, 256), np.uint8)
+    for channel in range(3):
+        ours, theirs = source[channel], reference[channel]
+        size, reference_size = ours.sum(), theirs.sum()
+        below, match, reached = 0.0, 0, theirs[0]
+        for level in range(256):
+            mid_rank = below + (ours[level] + 1) / 2
+            rank = min(max(np.floor(mid_rank / size * reference_size + 0.5), 1), reference_size)
+            while reached < rank and match < 255:
+                match += 1
+                reached += theirs[match]
+            levels[channel, level] = match
+            below += ours[level]
+    return levels

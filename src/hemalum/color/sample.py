@@ -5,15 +5,15 @@ from functools import cached_property
 
 import numpy as np
 
-from hemalum.color.guards import ALWAYS_LUMEN
 from hemalum.color.lookup import ColorCounts, count_colors
 from hemalum.color.segmentation import BITS
 from hemalum.core.arrays import RGB, Array, Color, Mask
 from hemalum.stains.density import optical_density
-from hemalum.stains.staining import Staining, stained_density
+from hemalum.stains.staining import Stain, stained_density
 
 AVERAGED = 4  # pixels a side; scanners differ less in such means than in their sharpest pixels
 AVERAGED_MPP = 2.0  # nominal: a normalization must not depend on the pixel size that a file claims
+CLEAR = 0.05  # optical density; anything paler may be glass
 LEAST_SHARE = 0.001  # of the tissue; with less, a class is lacking
 LEAST_STAINED = 16  # averaged pixels
 LEAST_BROWN = 0.2  # optical density; faded eosin is beige too, but paler
@@ -27,7 +27,7 @@ class ColorSample:
     averaged: RGB
     tissue: Mask
     glass: Color
-    staining: Staining
+    stain: Stain
 
     @cached_property
     def means(self) -> ColorCounts:
@@ -50,13 +50,13 @@ class ColorSample:
 
     @property
     def is_blank(self) -> bool:
-        stained = self.darkness(self.means.colors) >= ALWAYS_LUMEN
+        stained = self.darkness(self.means.colors) >= CLEAR
         return bool(self.means.counts[stained].sum() < LEAST_STAINED)
 
     @property
     def has_glass(self) -> bool:
         """Whether `glass` was seen in or at the tissue, and not just inferred."""
-        clear = self.darkness(self.means.colors) < ALWAYS_LUMEN
+        clear = self.darkness(self.means.colors) < CLEAR
         return bool(self.means.counts[clear].sum() > LEAST_SHARE * self.means.counts.sum())
 
     @property

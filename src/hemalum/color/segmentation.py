@@ -1,18 +1,19 @@
-"""The default color segmentation: the published vote and refit, with guards, fitted once."""
+"""The default color segmentation: the published vote and refit, checked, and fitted once."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from typing import NamedTuple
 
 import cv2
 import numpy as np
 
-from hemalum.color import guards
+from hemalum.color import guards, referee
 from hemalum.color.discriminant import best_class
 from hemalum.color.lookup import ColorCounts, ColorTable, as_pixels, count_colors
 from hemalum.color.quantiles import Ranking, channel_histograms
 from hemalum.color.references import UNLABELLED, Reference, refit, vote
-from hemalum.core.arrays import RGB, Array, Color, Patch
+from hemalum.core.arrays import RGB, Array, Color, Mask, Patch
 from hemalum.stains.density import optical_density
 
 RANKING: Ranking = "common-colors"
@@ -30,8 +31,9 @@ class ComponentModel:
     discriminants: Array  # R x K x 4, each reference's LDA
     densities: Array  # K x 3, each class's typical optical density
     hues: Array  # 2 x 3, the bounds of `guards.is_foreign`
-    he_only: bool = False  # the classes are `guards.HE_CLASSES`, held to what H&E can look like
+    he_only: bool = False  # the classes are `referee.HE_CLASSES`, and other stains are refused
     learned_from: tuple[str, ...] = ()  # as in `ModelSpec`
+    weights: Array | None = None  # of a `referee`, which then takes the place of the `guards`
 
     def __post_init__(self) -> None:
         count, references = len(self.classes), len(self.histograms)
@@ -49,30 +51,33 @@ class ComponentModel:
             raise ValueError("a reference's counts are out of range")
         if not self.histograms.any(axis=2).all():
             raise ValueError("a reference is empty")
-        if self.he_only and self.classes != guards.HE_CLASSES:
+        if self.he_only and self.classes != referee.HE_CLASSES:
             raise ValueError("an H&E model has other classes")
+        if (weights := self.weights) is not None and not (
+            self.he_only
+            and weights.shape == (referee.NETWORKS, referee.WEIGHTS)
+            and weights.dtype == np.float16
+        ):
+            raise ValueError("the referee does not fit the model")
 
     @property
     def references(self) -> list[Reference]:
         return list(map(Reference, self.histograms, self.discriminants))
 
 
+class Nuclei(NamedTuple):
+    """N x 3 colors of tissue, and the chance that each lies in a nucleus."""
+
+    colors: RGB
+    chances: Array
+
+
 @dataclass(frozen=True)
 class ComponentFit:
     """A model fitted to one slide: a function of color alone. Threads may share it."""
 
-    discriminant: Array  # K x 4, the refitted LDA
-    glass: Color
-    hues: Array
-    eosin: Array | None  # the density that the H&E bounds are relative to
-
-    def classify(self, colors: RGB) -> Array:
-        """The class of each of N x 3 colors, from 1; 0 for ink and other foreign colors."""
-        densities = optical_density(colors, self.glass)
-        labels = best_class(as_pixels(colors), self.discriminant)
-        if self.eosin is not None:
-            labels = guards.bound_he(densities, labels, self.eosin)
-        return (labels + 1) * ~guards.is_foreign(densities, self.hues, self.eosin is not None)
+    #: The class of each of N x 3 colors, from 1; 0 for dye and other foreign colors.
+    classify: Callable[[RGB], Array]
 
     def paint(self, rgb: RGB) -> Array:
         """The uint8 label image of a tile: `classify`, through a look-up table."""
@@ -83,23 +88,18 @@ class ComponentFit:
         return ColorTable(self.classify, channels=1)
 
 
-def averaged_tissue(patches: Sequence[Patch], size: int) -> RGB:
-    """The mean colors of the tissue's squares of `size` pixels, as N x 3.
-
-    Averages hold less of a scanner's noise and sharpening than pixels do.
-    """
-    parts = [np.empty((0, 3), np.uint8)]
-    for rgb, tissue in patches:
-        step = min(size, *tissue.shape)
-        height, width = (side // step for side in tissue.shape)
-        whole = slice(height * step), slice(width * step)
-        means = cv2.resize(rgb[whole], (width, height), interpolation=cv2.INTER_AREA)
-        inside = tissue[whole][step // 2 :: step, step // 2 :: step]
-        parts.append(means.reshape(-1, 3).compress(inside.ravel(), axis=0))
-    return np.concatenate(parts)
+def averaged(patch: Patch, size: int) -> Patch:
+    """The means of squares of `size` pixels, which hold less noise and sharpening."""
+    step = min(size, *patch.tissue.shape)
+    height, width = (side // step for side in patch.tissue.shape)
+    rgb, tissue = (plane[: height * step, : width * step] for plane in patch)
+    means = cv2.resize(rgb, (width, height), interpolation=cv2.INTER_AREA)
+    return Patch(means, tissue[step // 2 :: step, step // 2 :: step].copy())
 
 
-def fit_components(model: ComponentModel, patches: Sequence[Patch], glass: Color) -> ComponentFit:
+def fit_components(
+    model: ComponentModel, patches: Sequence[Patch], glass: Color, nuclei: Nuclei | None = None
+) -> ComponentFit:
     """Fit a model to one slide, from a sample of its tissue.
 
     Parameters
@@ -110,30 +110,48 @@ def fit_components(model: ComponentModel, patches: Sequence[Patch], glass: Color
         Pieces of the slide at full resolution, each with its tissue mask.
     glass
         The color of the slide's bare glass, 0 to 255.
+    nuclei
+        Where a model of nuclei finds them in a sample of this slide, for the referee's refit.
     """
-    return fit_to_colors(model, count_colors(averaged_tissue(patches, 2), bits=BITS), glass)
+    means = [averaged(patch, 2) for patch in patches if patch.tissue.any()]
+    if not any(patch.tissue.any() for patch in means):
+        means = [Patch(np.array([[glass]]).astype(np.uint8), np.ones((1, 1), bool))]
+    counted = tissue_colors(means)
+    if model.weights is None:
+        return _guarded(model, counted, glass)
+    ruling = referee.rule(model.weights, evidence(model, means, counted))
+    if nuclei is not None:
+        ruling = ruling.refitted(*nuclei)
+    return ComponentFit(lambda colors: (ruling.classify(colors) + 1) % (referee.DYE + 1))
 
 
-def fit_to_colors(model: ComponentModel, counted: ColorCounts, glass: Color) -> ComponentFit:
-    """The same from the tissue's colors, counted with `BITS`."""
-    native = ~guards.is_foreign(optical_density(counted.colors, glass), model.hues, model.he_only)
-    if native.any():
+def tissue_colors(means: Sequence[Patch]) -> ColorCounts:
+    inside = [rgb.reshape(-1, 3).compress(tissue.ravel(), axis=0) for rgb, tissue in means]
+    return count_colors(np.concatenate(inside), bits=BITS)
+
+
+def evidence(
+    model: ComponentModel, means: Sequence[Patch], counted: ColorCounts
+) -> referee.Evidence:
+    """Run the published method on `tissue_colors`, and sum up its result for the referee."""
+    return referee.gather_evidence(means, refit(counted, _vote(model, counted), len(model.classes)))
+
+
+def _vote(model: ComponentModel, counted: ColorCounts) -> Array:
+    return vote(counted.colors, channel_histograms(counted, RANKING), model.references, RANKING)
+
+
+def _guarded(model: ComponentModel, counted: ColorCounts, glass: Color) -> ComponentFit:
+    def is_native(colors: RGB) -> Mask:
+        return ~guards.is_foreign(optical_density(colors, glass), model.hues)
+
+    if (native := is_native(counted.colors)).any():
         counted = ColorCounts(counted.colors[native], counted.counts[native])
-    else:
-        counted = count_colors(np.array([glass]).astype(np.uint8))
-    colors, counts = as_pixels(counted.colors), counted.counts
-    densities = optical_density(colors, glass)
-    labels = vote(colors, channel_histograms(counted, RANKING), model.references, RANKING)
-    classes = len(model.classes)
-    if not model.he_only:
-        labels = guards.merge_alike(densities, labels, counts, model.densities)
-        for _ in range(REFITS):
-            discriminant = refit(counted, labels, classes)
-            labels = best_class(colors, discriminant)
-        return ComponentFit(discriminant, glass, model.hues, None)
+    densities = optical_density(counted.colors, glass)
+    labels = guards.merge_alike(densities, _vote(model, counted), counted.counts, model.densities)
     for _ in range(REFITS):
-        eosin = guards.eosin_density(densities, labels, counts)
-        discriminant = refit(counted, guards.bound_he(densities, labels, eosin), classes)
-        labels = guards.bound_he(densities, best_class(colors, discriminant), eosin)
-    eosin = guards.eosin_density(densities, labels, counts)
-    return ComponentFit(discriminant, glass, model.hues, eosin)
+        discriminant = refit(counted, labels, len(model.classes))
+        labels = best_class(as_pixels(counted.colors), discriminant)
+    return ComponentFit(
+        lambda colors: (best_class(as_pixels(colors), discriminant) + 1) * is_native(colors)
+    )

@@ -11,12 +11,11 @@ from hemalum.color.assignment import TARGET_HSV, PlaneClassifier
 from hemalum.color.blending import BANDS, blend_shifts, class_bands, fit_blend
 from hemalum.color.cylinder import from_cylinder, hsv_points, to_cylinder
 from hemalum.color.discriminant import class_means
-from hemalum.color.guards import ALWAYS_LUMEN
 from hemalum.color.lookup import as_pixels
 from hemalum.color.macenko import remix_stains, stain_vectors
 from hemalum.color.quantiles import channel_histograms, map_channels, match_quantiles
 from hemalum.color.reinhard import lab_moments, match_moments
-from hemalum.color.sample import LEAST_SHARE, ColorSample, darkness
+from hemalum.color.sample import CLEAR, LEAST_SHARE, ColorSample, darkness
 from hemalum.core.arrays import RGB, Array, Color
 from hemalum.stains.density import WHITE, density_table, optical_density
 
@@ -60,13 +59,13 @@ class Classifier:
     def classify(self, colors: RGB, glass: Color) -> Array:
         """Classes from 0. The slide's glass is lumen, whatever its tint."""
         labels = self.planes.classify(map_channels(colors, self.levels)) - 1
-        return labels * (darkness(colors, glass) >= ALWAYS_LUMEN)
+        return labels * (darkness(colors, glass) >= CLEAR)
 
 
 def standard_levels(sample: ColorSample) -> Array:
     """Levels that give a sample white glass and a usual stain, as the shipped planes expect."""
     colors, counts = sample.means
-    stained = counts * (sample.darkness(colors) >= ALWAYS_LUMEN)
+    stained = counts * (sample.darkness(colors) >= CLEAR)
     mean = np.average(optical_density(colors, sample.glass), axis=0, weights=stained)
     gain = np.clip(STANDARD_DENSITY / mean.clip(1e-3), 1 / 3, 3)
     return _rounded(255 * 10 ** -(gain * density_table(sample.glass))).T

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 import shapely
 
-from hemalum.color.segmentation import ComponentModel, fit_components
+from hemalum.color.segmentation import ComponentModel
 from hemalum.core.arrays import Array, Box
 from hemalum.core.errors import HemalumError
 from hemalum.core.geometry import footprint
@@ -25,7 +25,7 @@ from hemalum.pipeline.context import SlideContext
 from hemalum.pipeline.job import Picture, Run
 from hemalum.pipeline.region_map import map_regions, region_checks
 from hemalum.pipeline.scale_bar import with_scale_bar
-from hemalum.pipeline.tiles import sample_patches
+from hemalum.pipeline.segment import component_painter
 from hemalum.pipeline.within import DEFAULT_CLASS
 
 TILE = 2048
@@ -94,8 +94,8 @@ def _predictor(
 ) -> Callable[[Box, float], Array]:
     tissue = context.tissue
     if isinstance(model, ComponentModel):
-        fit = fit_components(model, sample_patches(context.slide, tissue), tissue.glass)
-        return lambda box, step: fit.paint(context.slide.read(box, step))
+        paint = component_painter(context, model)
+        return lambda box, step: paint(context.slide.read(box, step), box, step)
     tree = shapely.STRtree(labeled)
 
     def wanted(box: Box, downsample: float) -> bool:

@@ -1,11 +1,7 @@
 """Reasons to doubt a count, in plain words."""
 
-import numpy as np
-
 from hemalum.pipeline.cells import SlideCells
 from hemalum.scoring import quality
-
-MAX_BLUR_MICRONS = 0.65  # focused scans measure under 0.6; see `quality.blur_widths`
 
 
 def detection_checks(cells: SlideCells) -> list[str]:
@@ -15,13 +11,8 @@ def detection_checks(cells: SlideCells) -> list[str]:
     checks = detector.model.spec.stain_checks("nuclei", context.staining)
     checks += detector.types.spec.stain_checks("cell types", context.staining)
     checks += context.tissue.stain.checks()
-    widths = quality.blur_widths(context.patches, detector.mpp * context.downsample)
-    blurred = np.mean(widths > MAX_BLUR_MICRONS) if len(widths) else 0
-    if blurred > 0.3:
-        checks.append(
-            f"Out of focus: {blurred:.0%} of the sampled tissue is blurred, "
-            "so nuclei may be missed or merged."
-        )
+    mpp = detector.mpp * context.downsample
+    checks += quality.focus_checks(context.patches, mpp, "so nuclei may be missed or merged")
     if context.mpp is None and cells.store.count:
         checks.append(
             "The pixel size is unknown, and too few nuclei are clear enough to estimate it; "

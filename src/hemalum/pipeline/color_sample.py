@@ -27,7 +27,7 @@ def sample_colors(read: Callable[[Box], RGB], bounds: Box) -> ColorSample:
         rgb = np.concatenate(_squares(read, bounds))
     averaged = _averaged(rgb)
     tissue = tissue_of(averaged, AVERAGED, AVERAGED_MPP)
-    return ColorSample(rgb, averaged, tissue.sampled, tissue.glass, tissue.stain.staining)
+    return ColorSample(rgb, averaged, tissue.sampled, tissue.glass, tissue.stain)
 
 
 def _squares(read: Callable[[Box], RGB], bounds: Box) -> list[RGB]:

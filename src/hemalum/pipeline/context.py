@@ -143,7 +143,11 @@ class SlideContext:
             checks.append("No tissue was found.")
         elif np.count_nonzero(self.tissue.ink) > np.count_nonzero(self.tissue.mask) / 4:
             checks.append("Much was left out as pen or ink; check that no tissue was.")
-        return checks + size_checks(self.slide, self.tissue, self.workers)
+        return checks + self.size_checks
+
+    @cached_property
+    def size_checks(self) -> list[str]:
+        return size_checks(self.slide, self.tissue, self.workers)
 
     def details(self) -> Row:
         tissue = self.tissue

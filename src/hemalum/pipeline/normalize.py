@@ -84,7 +84,7 @@ class NormalizeJob:
         blank = ["No tissue was found, so the colors are unchanged."] if sample.is_blank else []
         return Outcome(
             figures={"method": self.normalizer.method, "output": path.name},
-            checks=blank,
+            checks=blank + (sample.stain.checks() if self.normalizer.he_only else []),
             details={"glass": [round(level, 1) for level in sample.glass]},
             pictures=_pictures(slide, sample, colors, self.target_view),
         )

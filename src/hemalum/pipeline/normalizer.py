@@ -207,7 +207,7 @@ def _sample(source: Source | Slide) -> ColorSample:
 
 
 def _lacks_eosin(sample: ColorSample) -> bool:
-    return sample.staining == "H-DAB"
+    return sample.stain.staining == "H-DAB"
 
 
 def _classifier(model: str | os.PathLike[str] | PlaneClassifier | ArrayLike) -> PlaneClassifier:

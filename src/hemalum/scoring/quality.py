@@ -11,9 +11,19 @@ from hemalum.scoring.call import GRAY, fit_call
 from hemalum.stains.density import optical_density
 from hemalum.stains.immunostain import Stains
 
+MAX_BLUR_MICRONS = 0.65  # focused scans measure under 0.6; see `blur_widths`
+MAX_BLURRED = 0.3  # of the sampled patches
 MIN_FOCUS_PIXELS = 2000  # a few nuclei's worth of edges
 MIN_CELLS = 5  # fewer are an accident
 MIN_RINGED_SHARE = 0.02  # a negative slide has this much stray stain, as at its edges
+
+
+def focus_checks(patches: Sequence[Patch], mpp: float, effect: str) -> list[str]:
+    widths = blur_widths(patches, mpp)
+    blurred = np.mean(widths > MAX_BLUR_MICRONS) if len(widths) else 0
+    if blurred <= MAX_BLURRED:
+        return []
+    return [f"Out of focus: {blurred:.0%} of the sampled tissue is blurred, {effect}."]
 
 
 def blur_widths(patches: Sequence[Patch], mpp: float) -> Array:

@@ -46,13 +46,13 @@ class Tissue:
         """The values of an overview-sized plane under full-resolution points."""
         return plane[self._index(y, plane.shape[0]), self._index(x, plane.shape[1])]
 
-    def without_padding(self, rgb: RGB, box: Box, downsample: float = 1.0) -> RGB:
-        """The pixels read from `box`, with the overlay turned to glass."""
+    def without_padding(self, rgb: RGB, box: Box, downsample: float = 1.0, rim: int = 1) -> RGB:
+        """The pixels read from `box`, with the overlay and its `rim` turned to glass."""
         if not self._near_overlay[self.cells(box, downsample).slices].any():
             return rgb
         # The overlay's edge is known only to an overview pixel, and a sliver of black is a nucleus.
         same = cv2.inRange(rgb, self.frame - FRAME_LEVELS, self.frame + FRAME_LEVELS) > 0
-        covered = dilate(same & self.enlarge(self._near_overlay, box, downsample), 1)
+        covered = dilate(same & self.enlarge(self._near_overlay, box, downsample), rim)
         covered |= self.enlarge(self.overlay, box, downsample)
         glass = np.tile(np.round(self.glass).astype(np.uint8), (*rgb.shape[:2], 1))
         return cv2.copyTo(glass, covered.view(np.uint8), rgb.copy())

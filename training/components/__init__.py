@@ -1,0 +1,1 @@
+"""Trains the shipped model of H&E components."""
