@@ -14,7 +14,7 @@ def test_a_short_training_on_drawn_glands_learns_and_survives_the_export(monkeyp
     torch.set_num_threads(1)
     rng = np.random.default_rng(0)
     fields = list(drawn_fields(rng, [], load_model("network"), 3))
-    model = training.train({training.DRAWN: fields}, steps=100)
+    model = training.train({training.DRAWN: fields, "ocdc": fields}, steps=96)
     odds = {True: [], False: []}
     for field in fields * 4:
         crop = draw_crop(rng, field, as_he=True).turned(rng)

@@ -22,11 +22,11 @@ from training.cell_types.network import Network
 from training.sets import fingerprints, is_held_out
 
 STEPS = 16_000
-DRAWN = "drawn glands"
+DRAWN, IHC = "drawn glands", "endonuke"
 SHARES = {
     DRAWN: 0.18,
     "brca-m2c": 0.42,
-    "endonuke": 0.14,
+    IHC: 0.08,
     "brecahad": 0.08,
     "bcss-sample": 0.08,
     "ocdc": 0.03,
@@ -35,7 +35,6 @@ SHARES = {
     "crc-val-he": 0.09,
     "nuinsseg": 0.08,
 }
-IHC_SETS = {"endonuke"}
 AS_HE, PATCHED = 0.4, 0.25  # shares of the crops
 BATCH, FRESH, POOL = 16, 6, 1024  # A crop costs as much to make as to learn from, so it is reused.
 
@@ -50,9 +49,8 @@ def batches(sets: Mapping[str, Sequence[Field]], rng: Generator) -> Callable[[],
     """A function that gives the next batch."""
 
     def one(as_he: bool) -> Crop:
-        names = [name for name in sets if not (as_he and name in IHC_SETS)]
-        shares = np.array([SHARES[name] for name in names])
-        fields = sets[rng.choice(names, p=shares / shares.sum())]
+        shares = np.array([SHARES[name] * (not as_he or name != IHC) for name in sets])
+        fields = sets[rng.choice(list(sets), p=shares / shares.sum())]
         return draw_crop(rng, fields[rng.integers(len(fields))], as_he=as_he)
 
     def fresh() -> Crop:
@@ -72,9 +70,18 @@ def batches(sets: Mapping[str, Sequence[Field]], rng: Generator) -> Callable[[],
 def train(
     sets: Mapping[str, Sequence[Field]], steps: int, checkpoint: Path | None = None
 ) -> TypeNetwork:
+    """Learn every set, and then unlearn on IHC what harms a score.
+
+    Without eosin, the crowded stroma of a mucosa looks like a loose tumor, and a network that has
+    learned it drops a third of the tumor cells of Ki-67 fields. So one that has not teaches it.
+    """
     torch.manual_seed(0)
-    network, draw = Network(), batches(sets, np.random.default_rng(0))
+    rng = np.random.default_rng(0)
+    plain = {name: fields for name, fields in sets.items() if name not in (DRAWN, IHC)}
+    teacher, network, draw = Network(), Network(), batches(sets, rng)
+    fit(teacher, batches(plain, rng), steps=steps // 8)
     fit(network, draw, steps=steps, checkpoint=checkpoint)
+    fit(network, draw, steps=steps // 4, teacher=teacher, checkpoint=checkpoint)
     return to_model(network, [crop for _ in range(8) for crop in draw()])
 
 

@@ -32,6 +32,7 @@ class Crop(NamedTuple):
     centers: Array
     shapes: Array
     types: Array
+    as_he: bool
 
     def turned(self, rng: Generator) -> "Crop":
         """In one of the square's eight symmetries."""
@@ -81,7 +82,7 @@ def draw_crop(rng: Generator, field: Field, *, as_he: bool) -> Crop:
     types = field.types[rows]
     kept = found & (types != UNKNOWN) & ((centers > 0) & (centers < SIDE)).all(axis=1)
     region = np.maximum(region[2::4, 2::4], 1) - 1
-    return Crop(seen, region, centers[kept].astype(np.float32), shapes[kept], types[kept])
+    return Crop(seen, region, centers[kept].astype(np.float32), shapes[kept], types[kept], as_he)
 
 
 def patched(rng: Generator, first: Crop, second: Crop) -> Crop:
@@ -95,7 +96,8 @@ def patched(rng: Generator, first: Crop, second: Crop) -> Crop:
     return Crop(
         cv2.copyTo(second.planes, part.view(np.uint8), first.planes.copy()),
         np.where(part[2::4, 2::4], second.region, first.region),
-        *(np.concatenate([a[kept], b[added]]) for a, b in zip(first[2:], second[2:], strict=True)),
+        *(np.concatenate([a[kept], b[added]]) for a, b in zip(first[2:5], second[2:5], strict=True)),
+        first.as_he,
     )
 
 

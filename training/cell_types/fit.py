@@ -14,6 +14,7 @@ from training.cell_types.fields import TUMOR, UNKNOWN
 from training.cell_types.network import Network
 from training.descent import descend, fast_arithmetic
 
+BITS = torch.arange(3)
 DOUBT = 0.03  # the share of labels taken to be wrong: a tumor's outline holds other cells too
 
 
@@ -22,12 +23,13 @@ def fit(
     draw: Callable[[], Sequence[Crop]],
     *,
     steps: int,
+    teacher: Network | None = None,
     checkpoint: Path | None = None,
 ) -> None:
-    """Train in place on batches from `draw`."""
+    """Train in place on batches from `draw`. A `teacher` gives the types of cells on IHC."""
 
     def loss_at(step: int) -> Tensor:
-        return _loss(network, draw())
+        return _loss(network, draw(), teacher)
 
     descend(network, loss_at, steps=steps, rate=0.005, decay=0.1, checkpoint=checkpoint)
     # One batch's statistics are noisy, so the kept ones are averaged over many.
@@ -40,24 +42,36 @@ def as_input(crops: Sequence[Crop]) -> Tensor:
     return planes.float().sub_(ZERO).div_(UNIT)
 
 
-def _loss(network: Network, crops: Sequence[Crop]) -> Tensor:
-    with fast_arithmetic():
-        features = network.encoder(as_input(crops))
-    features = features.float()
-    _, _, centers, shapes, types = zip(*crops, strict=True)
-    counts = torch.tensor([len(each) for each in types])
-    places = torch.nn.utils.rnn.pad_sequence([torch.from_numpy(c) for c in centers], True)
-    read = functional.grid_sample(
-        features, places[:, None] * (2 / SIDE) - 1, padding_mode="border", align_corners=False
-    )
-    rows = read[:, :, 0].transpose(1, 2)[torch.arange(places.shape[1]) < counts[:, None]]
-    shares = network.cell(torch.cat([rows, torch.from_numpy(np.concatenate(shapes))], 1)).softmax(1)
-    allowed = torch.from_numpy(np.concatenate(types))[:, None] >> torch.arange(3) & 1
+def _loss(network: Network, crops: Sequence[Crop], teacher: Network | None) -> Tensor:
+    features, shares = _answers(network, crops)
+    allowed = torch.from_numpy(np.concatenate([c.types for c in crops]))[:, None] >> BITS & 1
+    errors = -((shares * allowed).sum(1) + DOUBT).log()
+    counts = torch.tensor([len(crop.types) for crop in crops])
+    if teacher and (restained := [crop for crop in crops if not crop.as_he]):
+        rows = ~torch.tensor([crop.as_he for crop in crops]).repeat_interleave(counts)
+        with torch.no_grad():
+            taught = _answers(teacher, restained)[1]
+        errors = errors.index_put((rows,), -(taught * (shares[rows] + 1e-6).log()).sum(1))
     # The cells of one crop are much alike, so a crowded one does not count in full.
     weights = (counts + 10.0).rsqrt().repeat_interleave(counts)
-    cells = -((shares * allowed).sum(1) + DOUBT).log() @ weights / (weights.sum() + 1e-6)
+    cells = errors @ weights / (weights.sum() + 1e-6)
 
     region = torch.from_numpy(np.stack([crop.region for crop in crops]))
     logits = network.region(features.permute(0, 2, 3, 1))[..., 0]
     right = torch.where(region == TUMOR, logits, -logits).sigmoid()
     return cells - 0.5 * ((right + DOUBT).log() * (region != UNKNOWN)).mean()
+
+
+def _answers(network: Network, crops: Sequence[Crop]) -> tuple[Tensor, Tensor]:
+    """The map of features, and each cell's probabilities."""
+    with fast_arithmetic():
+        features = network.encoder(as_input(crops))
+    features = features.float()
+    counts = torch.tensor([len(crop.types) for crop in crops])
+    places = torch.nn.utils.rnn.pad_sequence([torch.from_numpy(c.centers) for c in crops], True)
+    read = functional.grid_sample(
+        features, places[:, None] * (2 / SIDE) - 1, padding_mode="border", align_corners=False
+    )
+    rows = read[:, :, 0].transpose(1, 2)[torch.arange(places.shape[1]) < counts[:, None]]
+    shapes = torch.from_numpy(np.concatenate([crop.shapes for crop in crops]))
+    return features, network.cell(torch.cat([rows, shapes], 1)).softmax(1)

@@ -12,8 +12,8 @@ from training.network.crops import MPP
 from training.network.unet import FINE, HEAD, MIDDLE, UNIT, ZERO, UNet
 
 STANDARD_AREA = 36.0  # µm²
-OUTLINE_LOGIT = 0.3  # The training outlines are generous; this draws them a little tighter.
-LEAST_PROBABILITY = 0.76
+OUTLINE_LOGIT = 0.1  # The training outlines are generous; this draws them a little tighter.
+LEAST_PROBABILITY = 0.7
 GIVEN, FOUND = End("cells", 1 / UNIT, ZERO), End("maps", 1 / 20, 128)
 
 

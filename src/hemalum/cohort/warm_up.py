@@ -17,10 +17,9 @@ def compile_later_kernels() -> None:
     from hemalum.models.nuclei.model import NucleusMap
 
     labels = np.pad(np.ones((4, 4), np.int32), 2)
-    found, rgb = NucleusMap(*[labels.astype(np.float32)] * 2), np.zeros((8, 8, 3), np.uint8)
-    cells = measure(labels, rgb, found, (255, 255, 255), mpp=1).cells.with_columns(
-        id=np.ones(1, int)
-    )
+    plane, rgb = labels.astype(np.float32), np.zeros((8, 8, 3), np.uint8)
+    tile = measure(labels, rgb, NucleusMap(plane, plane), (255, 255, 255), mpp=1)
+    cells = tile.cells.with_columns(id=np.ones(1, int))
     cell_text(published(cells.with_category("type", cells.class_index, ["a"]), 1, with_dab=True))
 
 

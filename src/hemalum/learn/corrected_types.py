@@ -83,8 +83,8 @@ class CorrectionTrainer:
         found = finder.around(fields, run)
         apart, rows = KDTree(xy).query(centers(found))
         kept = (apart <= SAME_CELL_MICRONS / mpp) & ~now.excluded[rows]
-        rows, prior = rows[kept], self._model.prior(finder.context.staining)
-        prior = np.tile(prior, (len(rows), 1))
+        rows, shares = rows[kept], self._model.probabilities(found[FEATURES])
+        prior = self._model.prior(shares, found, mpp, finder.context.staining)[kept]
         return Taught(found[FEATURES][kept], now.type_index[rows], now.typed[rows], prior)
 
     def fit(self, labeled: Sequence[Taught], every: Sequence[Taught]) -> CellTypeModel:

@@ -17,10 +17,10 @@ from hemalum.stains.immunostain import Stains
 
 # What is a cell's own chromogen.
 VISIBLE = 0.04  # the least that the eye sees, and above the error in the color of the glass
-GRAY = 0.11  # red cells and dense chromatin are gray, and unmix as up to this much
+GRAY = 0.1  # red cells and dense chromatin are gray, and unmix as up to this much
 LEAK = 0.18  # of the counterstain, whose hue varies by so much in one slide
 # What is not pigment: evenness plus half the purity. Pigment has about 0.65, and nuclei 0.85 to 1.
-MIN_SPREAD = 0.72
+MIN_SPREAD = 0.7
 # What is black: this much in every channel, and this many times the paler nuclei's counterstain.
 BLACK, BLACK_OVER_COUNTERSTAIN = 0.6, 3
 PALER_NUCLEI = 25  # a percentile
@@ -77,7 +77,7 @@ class SlideCall:
         pale_blue, pale_brown = self.stains.separate(nuclei["_pale"]).T
         # Pigment unmixes as both stains, but it is grains on a clear ground. A stained nucleus has
         # chromogen in its paler pixels too: nearly as much as elsewhere, or little else.
-        evenness = (pale_brown - ring_brown) / own.clip(VISIBLE)
+        evenness = pale_brown / self.stains.separate(nuclei.density)[:, 1].clip(VISIBLE)
         purity = pale_brown / (pale_brown + pale_blue).clip(VISIBLE)
         own *= evenness + purity / 2 > MIN_SPREAD
         # Dense DAB looks black or blue-black, but unlike dust on blue cells it fades out brown.

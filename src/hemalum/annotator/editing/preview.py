@@ -65,8 +65,8 @@ def predict(image: OpenImage, model: Any, viewport: Viewport) -> Raster | Detect
     nuclei, inside = detector.nuclei_in(box)
     index = nuclei.class_index
     if of_cells and len(nuclei):
-        prior = model.prior(detector.context.staining)
-        index = (model.probabilities(nuclei[FEATURES]) * prior).argmax(axis=1)
+        shares, staining = model.probabilities(nuclei[FEATURES]), detector.context.staining
+        index = (shares * model.prior(shares, nuclei, detector.mpp, staining)).argmax(axis=1)
     classes = list(model.classes or [NUCLEUS])
     return Detections(
         nuclei.select(inside), index[inside], classes, box, detector.context.downsample

@@ -7,6 +7,7 @@ from typing import ClassVar
 import numpy as np
 
 from hemalum.core.arrays import Array
+from hemalum.core.cells import CellTable
 from hemalum.core.measure import Measure, Tile
 from hemalum.core.spec import ModelSpec
 from hemalum.models.perceptron import Perceptron
@@ -67,9 +68,9 @@ class CellTypeModel:
         """For each row of `features`, the probability of each class."""
         return self._head.probabilities(features)
 
-    def prior(self, staining: str) -> Array:
-        """A factor on each class's probability."""
-        return np.ones(len(self.classes))
+    def prior(self, shares: Array, cells: CellTable, mpp: float, staining: str) -> Array:
+        """A factor on each of the cells' `probabilities`, from their stain and their company."""
+        return np.ones_like(shares)
 
     @property
     def _head(self) -> Perceptron:
@@ -78,7 +79,8 @@ class CellTypeModel:
     def _measure(self, staining: str, keep_features: bool, tile: Tile) -> dict[str, Array]:
         none = np.zeros((0, self.feature_count), np.float32)
         features = self.features(tile, staining) if len(tile.cells) else none
-        shares = self.probabilities(features) * self.prior(staining)
+        shares = self.probabilities(features)
+        shares *= self.prior(shares, tile.cells, tile.mpp, staining)
         shares /= shares.sum(axis=1, keepdims=True)
         names = [name.casefold() for name in self.classes]
         tumor = shares[:, names.index(TUMOR)] if TUMOR in names else np.full(len(shares), np.nan)

@@ -4,9 +4,11 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import ClassVar
 
+import cv2
 import numpy as np
 
 from hemalum.core.arrays import Array
+from hemalum.core.cells import CellTable
 from hemalum.core.errors import HemalumError
 from hemalum.core.measure import Tile
 from hemalum.models import onnx
@@ -16,6 +18,7 @@ from hemalum.models.perceptron import fit_perceptron
 
 CHANNELS = 32  # of the network's map
 STEP = 4  # µm from one place on that map to the next
+_SQUARE, _VOTERS = 16, 35  # µm: votes are summed in squares, and weighed by a Gaussian of this σ
 _NOISE = 0.8  # see `fit_perceptron`
 _OVERLOOKED = 0.4  # log odds: a mark is sure, but some unmarked nuclei were only missed
 
@@ -31,13 +34,15 @@ class TypeNetwork(CellTypeModel):
         1 x H/4 x W/4 x `CHANNELS`.
     region
         The weights, and last the bias, that turn the map into the log odds of lying in a tumor.
-    lean
-        The log odds that are added to the first class: on H&E, and on other stains.
+    lean, vote
+        On H&E, and on other stains: what is added to a cell's log odds of the first class, and how
+        much of the mean log odds around it is.
     """
 
     graph: Array
     region: Array
     lean: tuple[float, float] = 0.0, 0.0
+    vote: tuple[float, float] = 0.0, 0.0
 
     feature_count: ClassVar[int] = CHANNELS + 2
     reads: ClassVar[str] = "nuclear outlines and the tissue between"
@@ -46,8 +51,8 @@ class TypeNetwork(CellTypeModel):
         super().__post_init__()
         if self.graph.dtype != np.uint8 or self.region.shape != (CHANNELS + 1,):
             raise ValueError("the network is not bytes, or does not fit its head of regions")
-        if len(self.lean) != 2 or not max(map(abs, self.lean)) < 10:
-            raise ValueError("the lean is out of range")
+        if not len(self.lean) == len(self.vote) == 2 or np.abs(self.lean + self.vote).max() > 10:
+            raise ValueError("the lean or the vote is out of range")
         self._run(np.zeros((planes.STRIDE, planes.STRIDE, 4), np.uint8))
 
     def features(self, tile: Tile, staining: str) -> Array:
@@ -56,8 +61,14 @@ class TypeNetwork(CellTypeModel):
         read = _interpolated(found, cells.x * scale, cells.y * scale)
         return np.hstack([read, planes.shapes(cells, tile.mpp)])
 
-    def prior(self, staining: str) -> Array:
-        return np.exp(self.lean[staining != "H&E"] * (np.arange(len(self.classes)) == 0))
+    def prior(self, shares: Array, cells: CellTable, mpp: float, staining: str) -> Array:
+        # A pale negative is outlined smaller than a positive, and alone would pass for stroma.
+        lean, vote = (pair[staining != "H&E"] for pair in (self.lean, self.vote))
+        first, prior = shares[:, 0].clip(0.01, 0.99), np.ones_like(shares)
+        if vote and len(cells):
+            lean = lean + vote * _mean_around(np.log(first / (1 - first)), cells, mpp)
+        prior[:, 0] = np.exp(lean)
+        return prior
 
     def tumor_odds(self, tile: Tile, staining: str) -> Array:
         """The log odds of tumor for each square of `STEP` µm. The far edges may overhang."""
@@ -95,6 +106,17 @@ class TypeNetwork(CellTypeModel):
         if not (isinstance(found, np.ndarray) and found.shape == shape and found.dtype == np.uint8):
             raise HemalumError("the network of cell types does not give its map in the right size")
         return found[0]
+
+
+def _mean_around(values: Array, cells: CellTable, mpp: float) -> Array:
+    """For each nucleus, the mean of the nuclei's `values` near it."""
+    x, y = (axis * mpp / _SQUARE for axis in (cells.x, cells.y))
+    x, y = x - int(x.min()), y - int(y.min())
+    sums = np.zeros((int(y.max()) + 2, int(x.max()) + 2, 2), np.float32)
+    np.add.at(sums, (y.astype(int), x.astype(int)), np.column_stack([values, np.ones_like(values)]))
+    spread = cv2.GaussianBlur(sums, (0, 0), _VOTERS / _SQUARE, borderType=cv2.BORDER_CONSTANT)
+    total, count = _interpolated(spread, x, y).T
+    return total / count
 
 
 def _interpolated(image: Array, x: Array, y: Array) -> Array:
