@@ -51,14 +51,14 @@ def count_errors(data: Path, *, reduced: bool) -> Iterator[Row]:
 
 def _train(dataset: Dataset) -> tuple[DictionaryModel, Mapper]:
     """The dictionary as `hemalum train nuclei` makes it, and a classifier from the same labels."""
-    trainer, lessons = NucleusTrainer(dataset), []
+    trainer, labeled = NucleusTrainer(dataset), []
     for sample in dataset.samples:
         with viewing(sample) as view:
-            lessons.append(trainer.study(sample, view, Run(1)))
-    dictionary = trainer.fit(lessons, lessons)
+            labeled.append(trainer.collect(sample, view, Run(1)))
+    dictionary = trainer.fit(labeled, labeled)
     pairs = [
         (example.rgb, _renumbered(pixel_classes(example), lesson.names, dictionary.classes))
-        for lesson in lessons
+        for lesson in labeled
         for example in lesson.examples
     ]
     return dictionary, bayes_classifier(*zip(*pairs, strict=True))

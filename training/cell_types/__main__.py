@@ -3,6 +3,7 @@
 import argparse
 import os
 from collections.abc import Callable, Mapping, Sequence
+from copy import deepcopy
 from dataclasses import replace
 from pathlib import Path
 
@@ -70,7 +71,7 @@ def batches(sets: Mapping[str, Sequence[Field]], rng: Generator) -> Callable[[],
 def train(
     sets: Mapping[str, Sequence[Field]], steps: int, checkpoint: Path | None = None
 ) -> TypeNetwork:
-    """Learn every set, and then unlearn on IHC what harms a score.
+    """The network for H&E learns every set. Its copy for IHC then unlearns what harms a score.
 
     Without eosin, the crowded stroma of a mucosa looks like a loose tumor, and a network that has
     learned it drops a third of the tumor cells of Ki-67 fields. So one that has not teaches it.
@@ -81,8 +82,8 @@ def train(
     teacher, network, draw = Network(), Network(), batches(sets, rng)
     fit(teacher, batches(plain, rng), steps=steps // 8)
     fit(network, draw, steps=steps, checkpoint=checkpoint)
-    fit(network, draw, steps=steps // 4, teacher=teacher, checkpoint=checkpoint)
-    return to_model(network, [crop for _ in range(8) for crop in draw()])
+    fit(other := deepcopy(network), draw, steps=steps // 4, teacher=teacher)
+    return to_model(network, other, [crop for _ in range(8) for crop in draw()])
 
 
 def main() -> None:

@@ -96,7 +96,10 @@ def patched(rng: Generator, first: Crop, second: Crop) -> Crop:
     return Crop(
         cv2.copyTo(second.planes, part.view(np.uint8), first.planes.copy()),
         np.where(part[2::4, 2::4], second.region, first.region),
-        *(np.concatenate([a[kept], b[added]]) for a, b in zip(first[2:5], second[2:5], strict=True)),
+        *(
+            np.concatenate([a[kept], b[added]])
+            for a, b in zip(first[2:5], second[2:5], strict=True)
+        ),
         first.as_he,
     )
 

@@ -117,7 +117,10 @@ def hematoxylin_dab(rng: Generator, crop: Crop) -> Array:
     counter = _chromatin(rng, crop, np.minimum(texture, 2) ** rng.uniform(0.8, 1.8))
     strength = spread(rng, 0.028, 0.75)
     if rng.random() < 0.68:
-        dab = _nuclear_dab(rng, crop, texture, gray) + _haze(rng, crop, gray, strength)
+        dab = _nuclear_dab(rng, crop, texture, gray)
+        if rng.random() < 0.45:  # The chromogen keeps the counterstain out.
+            counter *= 1 - np.clip(dab * 15, 0, 1) * crop.inside * min(rng.uniform(0.5, 1.5), 1)
+        dab += _haze(rng, crop, gray, strength)
     else:
         strength = max(strength, spread(rng, 0.05, 0.3))
         pattern = (membranes, membranes, cytoplasm, lymphocytes, lymphocytes)[rng.integers(5)]
@@ -134,13 +137,12 @@ def hematoxylin_dab(rng: Generator, crop: Crop) -> Array:
 def _nuclear_dab(rng: Generator, crop: Crop, texture: Array, gray: Array) -> Array:
     """Even, granular, nucleolar or black positives, in a random share of the nuclei."""
     side = len(gray)
-    positive = rng.random(256) < rng.choice([0, 0.1, 0.3, 0.5, 0.7, 1])
-    level = spread(rng, 0.25, 2.2) * np.exp(rng.normal(0, rng.uniform(0.3, 0.9), 256))
+    positive = rng.random(256) < rng.choice([0, 0.1, 0.3, 0.5, 0.7, 1, 1])
+    level = spread(rng, 0.17, 2.2) * np.exp(rng.normal(0, rng.uniform(0.3, 0.9), 256))
     edge = crop.rim + rng.uniform(0, 0.6) * noise(rng, side, 1.5) + rng.uniform(-0.5, 0.3)
     body = np.clip(edge / spread(rng, 0.8, 2.5) + 0.5, 0, 1)
-    grains = noise(rng, side, spread(rng, 0.6, 1.6)) * each_nucleus(
-        crop, rng.uniform(0.1, 0.7, 256)
-    )
+    roughness = rng.uniform(0.1, 0.7, 256) * min(rng.uniform(0, 3), 1)
+    grains = noise(rng, side, spread(rng, 0.6, 1.6)) * each_nucleus(crop, roughness)
     dab = cv2.exp(grains) * np.clip(texture, 0.2, 1.8) ** rng.uniform(0.3, 1.5)
     nucleoli = np.clip(noise(rng, side, 1.4) - 0.7, 0, 1) * np.clip(crop.rim - 0.5, 0, 1)
     spotted = each_nucleus(crop, (rng.random(256) < 0.3) * rng.uniform(0.4, 0.9, 256))

@@ -19,10 +19,10 @@ from tests.commands import hemalum as command
 def test_what_the_network_sees_of_ihc_does_not_change_with_the_inside_of_a_nucleus():
     finder, rgb, glass = load_model("network"), ihc(size=256).rgb, tuple(GLASS)
     tile = detect(rgb, finder.adapt([], glass)(rgb), finder, glass)
-    before = {stain: of_tile(tile, stain) for stain in ("H-DAB", "H&E")}
+    before = {as_he: of_tile(tile, as_he=as_he) for as_he in (False, True)}
     tile.__dict__["rgb"] = np.where(tile.labels[..., None] > 0, np.uint8([60, 30, 10]), rgb)
-    moved = {stain: (of_tile(tile, stain) != seen).any(axis=2) for stain, seen in before.items()}
-    assert moved["H-DAB"].mean() < 0.02 < 0.1 < moved["H&E"].mean()
+    moved = {he: (of_tile(tile, as_he=he) != seen).any(axis=2) for he, seen in before.items()}
+    assert moved[False].mean() < 0.02 < 0.1 < moved[True].mean()
 
 
 @pytest.mark.parametrize("draw", [he, ihc])

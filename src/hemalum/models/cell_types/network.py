@@ -1,4 +1,4 @@
-"""The shipped model of cell types: a small 8-bit network, read at each nucleus."""
+"""The shipped model of cell types: small 8-bit networks, read at each nucleus."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -17,6 +17,7 @@ from hemalum.models.cell_types.model import CellTypeModel
 from hemalum.models.perceptron import fit_perceptron
 
 CHANNELS = 32  # of the network's map
+HALF = CHANNELS + 3
 STEP = 4  # µm from one place on that map to the next
 _SQUARE, _VOTERS = 16, 35  # µm: votes are summed in squares, and weighed by a Gaussian of this σ
 _NOISE = 0.8  # see `fit_perceptron`
@@ -25,55 +26,65 @@ _OVERLOOKED = 0.4  # log odds: a mark is sure, but some unmarked nuclei were onl
 
 @dataclass(frozen=True, eq=False)
 class TypeNetwork(CellTypeModel):
-    """A user's model is the shipped one with another head, so it is as blind to the marker.
+    """Two networks, for H&E and for any other stain. Each pair below is in that order.
+
+    A nucleus's features are in its network's half of the row, which ends in a one. A user's model is
+    the shipped one with another head, so it is as blind to the marker.
 
     Attributes
     ----------
-    graph
-        An ONNX graph, as uint8. From the bytes `planes`, 1 x H x W x 4, it makes the bytes `map`,
+    he_graph, graph
+        ONNX graphs, as uint8. From the bytes `planes`, 1 x H x W x 4, each makes the bytes `map`,
         1 x H/4 x W/4 x `CHANNELS`.
     region
-        The weights, and last the bias, that turn the map into the log odds of lying in a tumor.
+        The weights, and last the bias, that turn each map into the log odds of lying in a tumor.
+    halves
+        The network that each kind of stain goes to: the same for both, if the head knows only one.
     lean, vote
-        On H&E, and on other stains: what is added to a cell's log odds of the first class, and how
-        much of the mean log odds around it is.
+        What is added to a cell's log odds of the first class, and how much of the mean log odds
+        around it is.
     """
 
+    he_graph: Array
     graph: Array
     region: Array
+    halves: tuple[int, int] = 0, 1
     lean: tuple[float, float] = 0.0, 0.0
     vote: tuple[float, float] = 0.0, 0.0
 
-    feature_count: ClassVar[int] = CHANNELS + 2
+    feature_count: ClassVar[int] = 2 * HALF
     reads: ClassVar[str] = "nuclear outlines and the tissue between"
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        if self.graph.dtype != np.uint8 or self.region.shape != (CHANNELS + 1,):
-            raise ValueError("the network is not bytes, or does not fit its head of regions")
+        if {self.he_graph.dtype.name, self.graph.dtype.name} != {"uint8"}:
+            raise ValueError("the networks are not bytes")
+        if self.region.shape != (2, CHANNELS + 1) or self.halves not in ((0, 1), (0, 0), (1, 1)):
+            raise ValueError("the heads do not fit the networks")
         if not len(self.lean) == len(self.vote) == 2 or np.abs(self.lean + self.vote).max() > 10:
             raise ValueError("the lean or the vote is out of range")
-        self._run(np.zeros((planes.STRIDE, planes.STRIDE, 4), np.uint8))
 
     def features(self, tile: Tile, staining: str) -> Array:
-        cells, scale = tile.cells, tile.mpp / STEP
-        found = self._run(planes.of_tile(tile, staining))
-        read = _interpolated(found, cells.x * scale, cells.y * scale)
-        return np.hstack([read, planes.shapes(cells, tile.mpp)])
+        cells, scale, half = tile.cells, tile.mpp / STEP, self._half(staining)
+        found = self.run(planes.of_tile(tile, as_he=not half), half)
+        rows = np.zeros((len(cells), 2, HALF), np.float32)
+        rows[:, half, :CHANNELS] = _interpolated(found, cells.x * scale, cells.y * scale)
+        rows[:, half, CHANNELS:-1], rows[:, half, -1] = planes.shapes(cells, tile.mpp), 1
+        return rows.reshape(len(cells), -1)
 
     def prior(self, shares: Array, cells: CellTable, mpp: float, staining: str) -> Array:
         # A pale negative is outlined smaller than a positive, and alone would pass for stroma.
-        lean, vote = (pair[staining != "H&E"] for pair in (self.lean, self.vote))
+        lean, vote = (pair[self._half(staining)] for pair in (self.lean, self.vote))
         first, prior = shares[:, 0].clip(0.01, 0.99), np.ones_like(shares)
-        if vote and len(cells):
-            lean = lean + vote * _mean_around(np.log(first / (1 - first)), cells, mpp)
-        prior[:, 0] = np.exp(lean)
+        votes = _mean_around(np.log(first / (1 - first)), cells, mpp) if vote and len(first) else 0
+        prior[:, 0] = np.exp(lean + vote * votes)
         return prior
 
     def tumor_odds(self, tile: Tile, staining: str) -> Array:
         """The log odds of tumor for each square of `STEP` µm. The far edges may overhang."""
-        found = self._run(planes.of_tile(tile, staining))
-        return found.astype(np.float32) @ self.region[:-1] + self.region[-1]
+        half = self._half(staining)
+        found = self.run(planes.of_tile(tile, as_he=not half), half)
+        return found.astype(np.float32) @ self.region[half, :-1] + self.region[half, -1]
 
     def refitted(
         self, rows: Array, labels: Array, classes: tuple[str, ...], *, unmarked: str, clicked: bool
@@ -90,14 +101,20 @@ class TypeNetwork(CellTypeModel):
         )
         if unmarked and clicked:
             output[-1, classes.index(unmarked)] -= _OVERLOOKED
-        return TypeNetwork(classes, unmarked, hidden, output, self.graph, self.region)
+        learned = np.flatnonzero(rows[known, HALF - 1 :: HALF].any(axis=0)).tolist()
+        networks = self.he_graph, self.graph, self.region, (learned[0], learned[-1])
+        return TypeNetwork(classes, unmarked, hidden, output, *networks)
+
+    def _half(self, staining: str) -> int:
+        return self.halves[staining != "H&E"]
 
     @cached_property
-    def _graph_bytes(self) -> bytes:
-        return self.graph.tobytes()
+    def _graphs(self) -> tuple[bytes, bytes]:
+        return self.he_graph.tobytes(), self.graph.tobytes()
 
-    def _run(self, seen: Array) -> Array:
-        session = onnx.session(self._graph_bytes)
+    def run(self, seen: Array, half: int) -> Array:
+        """One network's map of some `planes.input_planes`."""
+        session = onnx.session(self._graphs[half])
         try:
             (found,) = session.run(["map"], {"planes": seen[None]})
         except Exception as error:  # ONNX Runtime's errors share no narrower base.

@@ -1,5 +1,7 @@
 """What the network of cell types sees: four planes at 1 µm, in which no nuclear marker shows."""
 
+import math
+
 import cv2
 import numpy as np
 
@@ -16,10 +18,10 @@ _NOISE = 0.03  # of `darkness`: less contrast than this is the camera's, and is 
 _RIM = cv2.getStructuringElement(cv2.MORPH_CROSS, (3, 3))
 
 
-def of_tile(tile: Tile, staining: str) -> Array:
+def of_tile(tile: Tile, *, as_he: bool) -> Array:
     """The `input_planes` of a tile, mirrored at its far edges up to a multiple of `STRIDE`."""
     zoom, table = tile.mpp / MPP, darkness(density_table(tile.glass))
-    size = [max(1, round(side * zoom)) for side in tile.rgb.shape[1::-1]]
+    size = [math.ceil(side * zoom) for side in tile.rgb.shape[1::-1]]
 
     def shrunk(plane: Array, how: int) -> Array:
         small = cv2.resize(plane, size, interpolation=how)
@@ -29,7 +31,7 @@ def of_tile(tile: Tile, staining: str) -> Array:
     def dark(color: int) -> Array:
         return cv2.LUT(shrunk(cv2.extractChannel(tile.rgb, color), cv2.INTER_AREA), table[:, color])
 
-    labels, green = shrunk(tile.labels, cv2.INTER_NEAREST), dark(1) if staining == "H&E" else None
+    labels, green = shrunk(tile.labels, cv2.INTER_NEAREST), dark(1) if as_he else None
     return input_planes(labels, shapes(tile.cells, tile.mpp), dark(0), green)
 
 
