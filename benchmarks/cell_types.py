@@ -16,6 +16,7 @@ from hemalum.core.arrays import Array
 from hemalum.stains.density import optical_density
 from training.sets import is_held_out
 
+DARKEST = 0.7  # the optical density at which a negative levels off
 BROWN = 2.0  # times the density that a nucleus has as a negative
 
 
@@ -36,7 +37,7 @@ def restained_shares(name: str, model: Any = None) -> Array:
         inside = np.asarray(hemalum.find_nuclei(rgb, mpp=sample.mpp).labels) > 0
         glass = np.percentile(rgb, 99, axis=(0, 1))
         density = optical_density(rgb, tuple(glass))
-        amount = np.tanh(np.linalg.norm(density, axis=2, keepdims=True)) * 0.7
+        amount = DARKEST * np.tanh(np.linalg.norm(density, axis=2, keepdims=True) / DARKEST)
         near = cv2.GaussianBlur(inside.astype(np.float32), (0, 0), 0.4 / sample.mpp)[..., None]
         for stain in (HEMATOXYLIN, BROWN * DAB):
             dealt = glass * 10 ** -(density + near * (amount * stain - density))

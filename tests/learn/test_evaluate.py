@@ -39,7 +39,7 @@ def test_the_products_own_outlines_and_points_are_a_perfect_truth(tmp_path, scen
         (dataset / folder).mkdir()
         (tmp_path / name).rename(dataset / folder / name.replace("nuclei", "0"))
         means = hemalum.evaluate("nuclei", dataset).means
-        assert (means["point_f1"], means["percent_error"]) == (1, 0)
+        assert (means["point_f1"], means["percent_error_all_nuclei"]) == (1, 0)
         assert means.get("pq", 1) > 0.99
 
 
@@ -118,7 +118,7 @@ def test_a_model_knows_its_training_images_and_their_stain(tmp_path):
 
 
 def test_the_shipped_types_are_judged_under_other_peoples_names(tmp_path):
-    scene = draw_ihc(size=384)
+    scene = draw_he(size=384)
     cells = hemalum.find_nuclei(scene.rgb, mpp=0.5).nuclei
     cells["class"] = np.where(cells.type == "tumor", "Epithelial", "Other")
     folder = scene_dataset(tmp_path, [scene], "points")

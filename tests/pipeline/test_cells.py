@@ -7,6 +7,7 @@ import pytest
 import shapely
 
 import hemalum
+from hemalum.core.spec import ModelSpec
 from hemalum.pipeline import detection
 from tests.commands import ihc
 
@@ -19,6 +20,7 @@ class TumorAtTheLeft:
 
     edge: float
     classes = ("tumor", "immune", "stromal")
+    spec = ModelSpec(1, "", ())
 
     def adapt(self, staining):
         def types(tile):

@@ -29,7 +29,7 @@ SETS = (
     *("tnbc", "nuinsseg", "brca-m2c", "nucls", "endonuke", "bcss-sample"),
     *("brecahad", "ocdc", "kather2016", "crc-val-he"),
 )
-STEPS = 60_000
+STEPS = 67_000
 TEACHER_STEPS = 0.045  # as a share of those
 RATE = 0.003
 SCANNED = 0.62, 1.5  # enlargements

@@ -17,7 +17,7 @@ from hemalum.stains.immunostain import Stains
 
 # What is a cell's own chromogen.
 VISIBLE = 0.04  # the least that the eye sees, and above the error in the color of the glass
-GRAY = 0.1  # red cells and dense chromatin are gray, and unmix as up to this much
+GRAY = 0.11  # red cells and dense chromatin are gray, and unmix as up to this much
 LEAK = 0.18  # of the counterstain, whose hue varies by so much in one slide
 # What is not pigment: evenness plus half the purity. Pigment has about 0.65, and nuclei 0.85 to 1.
 MIN_SPREAD = 0.7

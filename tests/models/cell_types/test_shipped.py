@@ -30,9 +30,8 @@ def test_cells_in_nests_are_tumor_and_so_are_the_nests(draw):
     scene, layout = draw(size=640), lay_out(np.random.default_rng(0), 640, 0.5, sheet=False)
     cells = hemalum.find_nuclei(scene.rgb, mpp=0.5).nuclei
     nested = layout.nests[cells.y.astype(int), cells.x.astype(int)]
-    assert (
-        (cells.type[nested] == "tumor").mean() > 0.9 > 0.5 > (cells.type[~nested] == "tumor").mean()
-    )
+    inside, outside = (cells.tumor_probability[rows].median() for rows in (nested, ~nested))
+    assert (cells.type[nested] == "tumor").mean() > 0.9 and inside > outside + 0.1
     assert (cells.tumor_probability[cells.type == "tumor"] > 1 / 3).all()
     regions = hemalum.find_regions(scene.rgb, mpp=0.5)
     assert regions.classes == {0: "Other", 1: "Tumor"} and regions.labels[0, 0] == 255

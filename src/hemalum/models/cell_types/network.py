@@ -28,8 +28,8 @@ _OVERLOOKED = 0.4  # log odds: a mark is sure, but some unmarked nuclei were onl
 class TypeNetwork(CellTypeModel):
     """Two networks, for H&E and for any other stain. Each pair below is in that order.
 
-    A nucleus's features are in its network's half of the row, which ends in a one. A user's model is
-    the shipped one with another head, so it is as blind to the marker.
+    A nucleus's features are in its network's half of the row, which ends in a one. A user's model
+    is the shipped one with another head, so it is as blind to the marker.
 
     Attributes
     ----------
