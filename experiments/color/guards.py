@@ -43,9 +43,16 @@ def _disturbed(segment: Callable[[RGB], Array], field: Field, random: np.random.
     y, x = np.unravel_index(room[1:-1, 1:-1].argmax(), field.labels.shape)
     reach = max(1, int(room.max()) - 4)
     rest = rgb[y - reach : y + reach, x - reach : x + reach]
+    invented = refused = np.nan
+    if reach >= LEAST_REACH:
+        try:
+            invented, refused = np.mean(segment(rest) == 1), 0
+        except hemalum.HemalumError:  # a tiny square may show no eosin
+            refused = 1
     return {
         "nuclei_dice": dice(field.labels == 1, labels == 1),
-        "nuclei_where_none": np.mean(segment(rest) == 1) if reach >= LEAST_REACH else np.nan,
+        "nuclei_where_none": invented,
+        "refused_where_none": refused,
         "ink_called_tissue": np.mean(with_ink[:edge] > 0),
         "changed_by_ink": np.mean((with_ink != labels)[2 * edge :]),
         "changed_by_crop": np.mean(segment(rgb[crop]) != labels[crop]),
