@@ -3,7 +3,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from hemalum.color.referee import HIDDEN, NUCLEI, Ruling, color_terms
+from hemalum.color.referee import BLOOD, HIDDEN, NUCLEI, Ruling, color_terms
 from hemalum.color.segmentation import evidence, tissue_colors
 from hemalum.core.arrays import Patch
 from hemalum.io.models import load_model
@@ -34,8 +34,9 @@ def test_the_kernel_is_a_network_of_one_hidden_layer(seed, size):
 def test_the_refit_gives_the_nuclei_their_colors_and_their_area(darker_than):
     rng = np.random.default_rng(0)
     colors = rng.integers(0, 256, (4000, 3), np.uint8)
-    nuclei = colors[:, 0] < darker_than
-    found = random_ruling(rng).refitted(colors, nuclei * 1.0).classify(colors) == NUCLEI
+    nuclei, ruling = colors[:, 0] < darker_than, random_ruling(rng)
+    ruling.output[-1, BLOOD] = -100
+    found = ruling.refitted(colors, nuclei * 1.0).classify(colors) == NUCLEI
     assert found.mean() == pytest.approx(nuclei.mean(), abs=0.001)
     assert (found == nuclei).mean() > 0.93
 

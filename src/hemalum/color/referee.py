@@ -77,6 +77,7 @@ class Ruling(NamedTuple):
         """
         rows = self._active(colors)
         scores = rows @ self.output
+        chances = chances * (scores.argmax(axis=1) != BLOOD)  # a red cell has a nucleus's shape
         start = scores[:, NUCLEI] - np.delete(scores, NUCLEI, axis=1).max(axis=1)
         rows = rows[:, -HIDDEN - 1 :]  # one network's part is enough
         change, held = np.zeros(HIDDEN + 1), STIFFNESS * np.eye(HIDDEN + 1)
