@@ -155,3 +155,18 @@ def test_a_control_beside_the_patient_is_flagged_and_workers_change_nothing():
     assert [piece["her2"] for piece in one.pieces if piece["nuclei"] > 99] == ["0", "3+"]
     assert says(one, "from HER2 0 to 3+") and one.zones[0]["her2"] == "3+"
     assert one.nuclei.equals(two.nuclei) and one.figures == two.figures
+
+
+@pytest.mark.parametrize("cells", ["tumor", "stromal"])
+def test_cells_that_a_lymphocyte_marker_cannot_stain_are_not_scored_as_zero(cells):
+    with pytest.raises(hemalum.UsageError, match="--margin or --within"):
+        score(draw_lymphocytes(size=256), "cd8", cells=cells)
+
+
+def test_a_marker_files_categories_apply_to_its_own_cells(tmp_path):
+    marker = tmp_path / "p53.toml"
+    categories = 'categories = [{name = "few", under = 10}, {name = "many"}]'
+    marker.write_text(f'compartment = "nucleus"\n{categories}')
+    scene = draw_ihc(size=256, share=0.5)
+    assert score(scene, marker).category == "many"
+    assert score(scene, "ki67", cells="all").category is None

@@ -187,3 +187,9 @@ def test_an_outline_and_a_model_of_types_both_apply():
     assert result.counted.startswith("nuclei within the given outline and classed as tumor")
     with pytest.raises(HemalumError, match="only one cell-types model"):
         hemalum.score(rgb, mpp=0.5, within=[types, types])
+
+
+def test_outlines_with_nothing_in_common_are_an_error():
+    scene = draw_ihc(size=256)
+    with pytest.raises(HemalumError, match="no area in common"):
+        hemalum.score(scene.rgb, mpp=0.5, within=[box(0, 0, 100, 256), box(100, 0, 256, 256)])

@@ -8,7 +8,9 @@ from scipy import stats
 
 import hemalum
 from hemalum.core.marker import MARKERS
+from hemalum.pipeline.score_checks import count_checks
 from hemalum.scoring.counting import Counting
+from hemalum.study.groups import pool_groups
 from hemalum.study.pooling import Part, pooled_cells
 from tests import commands
 from tests.cli.test_tma import build_array
@@ -127,3 +129,54 @@ def test_a_sample_stands_for_its_whole_slide():
     pooled = pooled_cells([Part(ER, negative, 1.0), Part(ER, positive, 1.0, share=1 / 9)])
     assert (pooled["percent_positive"], pooled["nuclei"]) == (90, 200)
     assert pooled["percent_low"] < ER.figures(negative + 9 * positive, 10)["percent_low"]
+
+
+HER2 = Counting(TYPES, ("tumor",), "tumor cells", marker=MARKERS["her2"], of_tumor=True)
+
+
+def her2_record(patterns, patients=None):
+    """Of patient p's slide, or with `patients` of an array, from each piece's cells by pattern."""
+    counts = np.zeros((len(patterns), 2, 3, 4), int)
+    counts[:, 1, 0] = patterns
+    pieces = [{"piece": f"A{n}"} | HER2.figures(own, 1.0) for n, own in enumerate(counts)]
+    cores = {f"A{n}": {"patient": name} for n, name in enumerate(patients or ())}
+    total = counts.sum(axis=0)
+    checks = count_checks(HER2, total, pieces, pooled=not patients)
+    return {
+        "name": "slide",
+        "command": "score --marker her2",
+        "status": "ok",
+        "checks": checks,
+        "message": " ".join(checks),
+        "columns": {} if patients else {"patient": "p"},
+        "settings": {"tma": patients and {"map": {"cores": cores}}},
+        "figures": HER2.figures(total, 1.0) | {"hotspot_percent": None},
+        "pieces": pieces,
+        "counting": HER2.to_json(),
+        "counts": {"total": total, "pieces": counts},
+    }
+
+
+def test_a_groups_her2_is_doubted_for_its_own_pooled_cells():
+    def messages(*records):
+        return [row["message"] for row in pool_groups(records, "patient").rows]
+
+    none, near, faint = [1000, 0, 0, 0], [910, 90, 0, 0], [820, 180, 0, 0]
+    pooled = "The HER2 score 0 is near the boundary with 1+."
+    differ = "Its members differ, from HER2 0 to 1+."
+    assert messages(her2_record([none]), her2_record([faint])) == [f"{pooled} {differ}"]
+    assert messages(her2_record([none]), her2_record([near])) == [""]
+    assert messages(her2_record([none, near], "pq")) == ["", pooled]
+
+
+def test_a_patients_slide_pools_with_her_core():
+    records = her2_record([[100, 0, 0, 0]]), her2_record([[200, 0, 0, 0]], "p")
+    for order in (records, records[::-1]):
+        (row,) = pool_groups(order, "patient").rows
+        assert (row["nuclei"], row["hotspot_percent"]) == (300, None)
+
+
+def test_an_array_is_not_sampled(tmp_path):
+    image = save(tmp_path / "a.png", ihc(size=256).rgb)
+    done = commands.hemalum("score", image, "--tma", "--sample", 99, "-o", tmp_path / "o", status=2)
+    assert "--tma takes no --sample" in done.stderr

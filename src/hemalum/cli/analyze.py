@@ -91,6 +91,7 @@ def score(
 
     require_margin(margin, sampled=bool(sample))
     chosen = choose_marker(marker, compartment, positive_cut, grade_cuts)
+    chosen.require_cells(cells)
     drawn = Sample(sample, seed) if sample else None
     return ScoreJob(
         model_option(model, "nuclei"), model, scope, labels, chosen, cells, drawn, margin=margin

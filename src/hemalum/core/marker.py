@@ -56,6 +56,7 @@ class Marker:
             raise UsageError("a marker's name starts with a letter or digit, and has at most 60")
         _require("the compartment", self.compartment, COMPARTMENTS)
         _require("cells", self.cells, CELLS)
+        self.require_cells(self.cells)
         for score in self.scores:
             _require("a score", score, SCORES)
         if self.is_her2 and self.compartment != "membrane":
@@ -76,6 +77,14 @@ class Marker:
 
     def to_json(self) -> dict[str, Any]:
         return asdict(self) | {"categories": list(map(list, self.categories))}
+
+    def require_cells(self, cells: str | None) -> None:
+        """Refuse to count a type that no positive cell can have."""
+        if self.lymphocytes and cells in ("tumor", "stromal"):
+            raise UsageError(
+                f"cells positive for {self.name} are immune, so none of the {cells} cells would "
+                "be; for those in the tumor, use --margin or --within"
+            )
 
     @property
     def is_her2(self) -> bool:

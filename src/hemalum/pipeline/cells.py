@@ -127,10 +127,13 @@ def counting_of(detector: Detector, marker: Marker | None, cells: str | None) ->
     wanted = cells or (marker.cells if marker else ALL)
     if wanted not in (*types, ALL):
         raise UsageError(f"the cells to count are {', '.join(types)} or all, not {wanted!r}")
+    # A marker file may define its categories on other cells than the tumor's.
+    own = bool(marker and marker.categories and wanted == marker.cells)
     if wanted == ALL:
         # Whoever counts every cell in an area that they chose vouches for that area.
-        return Counting(types, types, "nuclei", place, marker, of_tumor=selection is not None)
-    return Counting(types, (wanted,), f"{wanted} cells", place, marker, of_tumor=wanted == TUMOR)
+        return Counting(types, types, "nuclei", place, marker, of_tumor=own or bool(selection))
+    of_tumor = own or wanted == TUMOR
+    return Counting(types, (wanted,), f"{wanted} cells", place, marker, of_tumor=of_tumor)
 
 
 def gather_cells(

@@ -11,7 +11,7 @@ import numpy as np
 
 from hemalum.core.arrays import Array
 from hemalum.core.cells import CellTable
-from hemalum.core.errors import HemalumError
+from hemalum.core.errors import HemalumError, UsageError
 from hemalum.core.marker import MARKERS, Marker
 from hemalum.io.markers import choose_marker
 from hemalum.io.models import load_model
@@ -189,6 +189,7 @@ def score(
         Count only about this many cells, in tiles spread evenly from a start that `seed` sets.
     """
     chosen = choose_marker(marker, compartment, positive_cut, grade_cuts)
+    chosen.require_cells(cells)
     require_margin(margin, sampled=sample is not None)
     drawn = None if sample is None else Sample(sample, seed)
     detector = open_detector(source, mpp, model, within, classes, measures, Run(workers, progress))
@@ -278,6 +279,12 @@ class ScoreJob(NucleiJob):
         *("nuclei", "counted", "positive", "percent_positive", "percent_positive_all"),
         *("h_score", "allred", "hotspot_percent"),
     )
+
+    def __post_init__(self) -> None:
+        if self.sample and self.scope.tma:
+            raise UsageError(
+                "each core is a case and needs all its cells, so --tma takes no --sample"
+            )
 
     @property
     def command(self) -> str:

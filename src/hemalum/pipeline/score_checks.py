@@ -14,6 +14,7 @@ from hemalum.scoring.her2 import her2_score, patterns
 
 MIN_NUCLEI = 100  # below this, counting error alone can pass 10 points
 TOO_FEW = "Too few nuclei for a reliable score"
+SEE_NEAR = "see her2_near."
 MIN_CONTRAST = 0.05
 MIN_BLUENESS = 0.02
 PIECE_GAP = 20  # points of percent positive
@@ -77,6 +78,18 @@ def _near_a_cut(sample: CellTable, marker: Marker, counting: Counting) -> list[s
     ]
 
 
+def near_a_limit(figures: Row) -> list[str]:
+    """Whether a share of the cells lies near the limit of another HER2 score."""
+    near = figures.get("her2_near")
+    return [f"The HER2 score {figures['her2']} is near the boundary with {near}."] if near else []
+
+
+def clear_her2_scores(rows: list[Row]) -> set[str]:
+    """The HER2 scores of those rows that have enough cells, and lie near no other score."""
+    scored = (row for row in rows if row.get("her2") and row["nuclei"] >= MIN_NUCLEI)
+    return {row["her2"] for row in scored if not row["her2_near"]}
+
+
 def _her2_checks(
     counting: Counting, counts: Array, pieces: list[Row], *, pooled: bool
 ) -> list[str]:
@@ -85,11 +98,9 @@ def _her2_checks(
         checks.append(f"HER2 is defined on tumor cells, but {figures['counted']} were counted.")
     if not pooled:
         near = sum(bool(piece["her2_near"]) for piece in pieces)
-        return checks + [f"{near} of the cores are near a boundary; see her2_near."] * bool(near)
-    if near := figures["her2_near"]:
-        checks.append(f"The HER2 score {figures['her2']} is near the boundary with {near}.")
-    clear = {p["her2"] for p in pieces if p["nuclei"] >= MIN_NUCLEI and not p["her2_near"]}
-    if len(clear) > 1:
+        return checks + [f"{near} of the cores are near a boundary; {SEE_NEAR}"] * bool(near)
+    checks += near_a_limit(figures)
+    if len(clear := clear_her2_scores(pieces)) > 1:
         checks.append(f"The pieces differ, from HER2 {min(clear)} to {max(clear)}; {ANOTHER}")
     return checks
 

@@ -85,6 +85,12 @@ class Scope:
         for name in self.classes:
             if all(name in choice.missing for choice in choices):
                 raise HemalumError(f"nothing given to --within has the class {name!r}")
+        drawn = [each.area for each in found if isinstance(each, Outlines)]
+        if len(drawn) > 1 and not shapely.intersection_all(drawn).area:
+            raise HemalumError(
+                "the outlines of several --within have no area in common, and only that counts; "
+                "to count them all, put them in one file"
+            )
         return Overlap(found)
 
 

@@ -5,6 +5,7 @@ from itertools import chain
 
 from hemalum.core.kinds import ResultKind
 from hemalum.io.results import Record
+from hemalum.pipeline.sampling import FIRST_TILES
 from hemalum.report.citations import as_text
 
 Steps = Iterator[tuple[str, str]]
@@ -94,8 +95,9 @@ def _score(record: Record) -> Steps:
     )  # fmt: skip
     if sample := settings.get("sample") if figures.get("sampled") else None:
         yield "sample", (
-            f"About {sample['cells']:,} cells of each image were scored, in tiles spread evenly "
-            f"over the tissue (seed {sample['seed']}), and intervals were taken over those tiles"
+            f"Tiles spread evenly over the tissue (seed {sample['seed']}) were scored, at least "
+            f"{FIRST_TILES} and enough for about {sample['cells']:,} cells of each image, and "
+            "intervals were taken over those tiles"
         )  # fmt: skip
     if "her2" in figures:
         yield "call", (

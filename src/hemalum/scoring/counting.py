@@ -54,7 +54,7 @@ class Counting:
     clinical
         Whether the stain lies where the marker's should, so that its clinical scores hold.
     of_tumor
-        Whether the chosen cells are the tumor's, for which alone categories are defined.
+        Whether the chosen cells are the tumor's, or others on which the marker defines categories.
     design_effect
         For a sample of tiles, how many of its cells tell as much as one drawn at random.
     """

@@ -8,7 +8,13 @@ from dataclasses import dataclass
 from hemalum.io.folder_tables import renamed
 from hemalum.io.results import CHECK, Record
 from hemalum.pipeline.job import Row
-from hemalum.pipeline.score_checks import MIN_NUCLEI, TOO_FEW
+from hemalum.pipeline.score_checks import (
+    MIN_NUCLEI,
+    SEE_NEAR,
+    TOO_FEW,
+    clear_her2_scores,
+    near_a_limit,
+)
 from hemalum.scoring.counting import TOO_LITTLE_TUMOR
 from hemalum.study.members import Member, group_members
 from hemalum.study.pooling import pooled_figures, pooled_zones
@@ -54,15 +60,14 @@ def named(names: Sequence[str], most: int = MAX_NAMES) -> str:
 
 def _row(name: str, members: Sequence[Member]) -> Row:
     done = [member for member in members if member.status == "ok"]
-    checks = _checks(members, done)
+    figures = pooled_figures(done) if done else {}
+    checks = near_a_limit(figures) + _checks(members, done)
     row: Row = {"group": name, "members": len(done), "missing": len(members) - len(done)}
     row |= {"flag": CHECK if checks else "", "message": " ".join(checks)}
-    if done:
-        figures = pooled_figures(done)
-        for key, value in figures.items():
-            row[key] = value
-            if lead := _leading(figures).get(key):
-                row |= _spread(lead, done)
+    for key, value in figures.items():
+        row[key] = value
+        if lead := _leading(figures).get(key):
+            row |= _spread(lead, done)
     if reviewed := sum(bool(each.record["figures"].get("reviewed")) for each in done):
         row["reviewed_members"] = reviewed
     if "counted" in row:
@@ -109,6 +114,8 @@ def _checks(members: Sequence[Member], done: Sequence[Member]) -> list[str]:
     cells = sum(member.figures["nuclei"] for member in counted)
     if any("positive" in member.figures for member in done) and cells < MIN_NUCLEI:
         checks.append(f"{TOO_FEW}: only {cells} were counted.")
+    if len(scores := clear_her2_scores([each.figures for each in counted])) > 1:
+        checks.append(f"Its members differ, from HER2 {min(scores)} to {max(scores)}.")
     doubts = {each.record["name"]: doubt for each in done if (doubt := _doubt(each.record))}
     if len(doubts) > 1:
         return [*checks, f"See the messages of {named(list(doubts))}."]
@@ -118,8 +125,9 @@ def _checks(members: Sequence[Member], done: Sequence[Member]) -> list[str]:
 def _doubt(record: Record) -> str:
     """A result's message, less what is judged anew for the pooled cells."""
     message = record["message"]
+    anew = TOO_FEW, TOO_LITTLE_TUMOR, SEE_NEAR, *near_a_limit(record["figures"])
     for check in record["checks"]:
-        if TOO_FEW in check or TOO_LITTLE_TUMOR in check:
+        if any(words in check for words in anew):
             message = message.replace(check, "")
     return " ".join(message.split())
 

@@ -34,15 +34,16 @@ def pooled_figures(members: Sequence[Member]) -> Row:
     if ResultKind.of(members[0].record) in (ResultKind.SEGMENT, ResultKind.REGIONS):
         return _pooled_areas(rows)
     figures = pooled_cells([_part(member) for member in members])
-    if "hotspot_percent" in rows[0]:
-        hottest = [row["hotspot_percent"] for row in rows if row["hotspot_percent"] is not None]
+    columns = {key for row in rows for key in row}  # a core has fewer than a slide
+    if "hotspot_percent" in columns:
+        hottest = [spot for row in rows if (spot := row.get("hotspot_percent")) is not None]
         figures["hotspot_percent"] = max(hottest, default=None)
-    if "sampled" in rows[0]:
+    if "sampled" in columns:
         figures["sampled"] = any(row.get("sampled") for row in rows)
-    if "stained_share" in rows[0]:
+    if "stained_share" in columns:
         figures["stained_share"] = _stained_share(members)
     keys = "tumor_area_mm2", "stroma_area_mm2", "stroma_immune_cells"
-    if keys[0] in rows[0]:
+    if keys[0] in columns:
         figures |= stroma_figures(*(_sum(row.get(key) for row in rows) for key in keys))
     return figures
 
