@@ -21,15 +21,13 @@ def test_a_sample_stands_for_the_slide_and_says_what_it_is(slide):
     assert np.ptp(one.interval) > 15  # two halves this unlike; counting error alone gives 7
     assert one.figures["sampled"] and "in a sample of" in one.counted
     assert one.hotspot is None and whole.hotspot and not whole.figures["sampled"]
-    density = one.figures["positive_per_mm2"] / one.percent_positive
-    assert density == pytest.approx(
-        whole.figures["positive_per_mm2"] / whole.percent_positive, rel=0.1
-    )
+    part, full = (len(r.nuclei) / r.figures["analyzed_area_mm2"] for r in (one, whole))
+    assert part == pytest.approx(full, rel=0.1)
     assert not hemalum.score(slide, mpp=0.5, sample=800, seed=1).nuclei.equals(one.nuclei)
 
 
 def test_a_sample_larger_than_the_slide_is_the_slide(slide):
-    corner = slide[:512, :512]
+    corner = slide[:384, :384]
     whole, sampled = (hemalum.score(corner, mpp=0.5, sample=n) for n in (None, 10**6))
     assert not sampled.sampled and sampled.figures == whole.figures
     with pytest.raises(hemalum.UsageError):

@@ -11,6 +11,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from onnx import TensorProto, helper
 
+import hemalum
 from hemalum.core.arrays import Box, Patch
 from hemalum.core.errors import HemalumError
 from hemalum.io.models import SHIPPED, load_model, model_hash, save_model
@@ -18,6 +19,7 @@ from hemalum.metrics.objects import object_scores
 from hemalum.models.nuclei.network import input_table
 from hemalum.pipeline.detect import MARGIN, detect
 from hemalum.scenes.stained import draw_he, draw_ihc
+from hemalum.stains.vectors import DAB
 
 GLASS = (243.0, 242.0, 245.0)
 
@@ -159,3 +161,10 @@ def one_node(operator, source):
 def test_a_bad_model_gives_one_clear_line(model, tmp_path, capfd, changes, cause):
     assert cause in refusal(model, tmp_path, **changes)
     assert capfd.readouterr() == ("", "")
+
+
+def test_smooth_positives_with_no_counterstain_in_them_are_found():
+    scene = draw_ihc(size=256, share=0, sheet=True)
+    brown = (10 ** (-0.9 * DAB) * GLASS).astype(np.uint8)
+    rgb = cv2.GaussianBlur(np.where(scene.nuclei[..., None] > 0, brown, scene.rgb), (0, 0), 0.7)
+    assert hemalum.find_nuclei(rgb, mpp=0.5).count > 0.9 * scene.nuclei.max()

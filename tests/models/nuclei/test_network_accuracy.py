@@ -9,14 +9,12 @@ from benchmarks.batches import shifts
 @pytest.mark.parametrize(
     ("name", "least", "most"),
     [
-        ("monuseg", {"pq": 0.53}, {}),
-        ("cpm15", {"pq": 0.56}, {}),
-        ("tmarker-prostate", {"point_f1": 0.82}, {}),
-        ("tmarker-cores", {}, {"percent_error": 9}),
-        # The matched error here, and point F1 and the error below, fall short of their targets
-        # (see the model card). These bounds only keep them from getting worse.
-        ("bcdata", {"point_f1": 0.84}, {"percent_error": 4, "matched_percent_error": 2.3}),
-        ("deepliif-sample", {"point_f1": 0.775}, {"percent_error": 8, "matched_percent_error": 2}),
+        ("monuseg", {"pq": 0.55}, {}),
+        ("cpm15", {"pq": 0.585}, {}),
+        ("tmarker-prostate", {"point_f1": 0.835}, {}),
+        ("tmarker-cores", {}, {"percent_error": 4.5}),
+        ("bcdata", {"point_f1": 0.85}, {"percent_error": 3, "matched_percent_error": 2.1}),
+        ("deepliif-sample", {"point_f1": 0.775}, {"percent_error": 6.8, "matched_percent_error": 2}),
     ],
 )
 def test_accuracy_on_a_public_set(data, name, least, most):
