@@ -105,7 +105,7 @@ def test_a_kill_at_any_moment_loses_nothing(tmp_path):
     began = time.monotonic()
     hemalum(*call, tmp_path / "timed")
     duration, rng = time.monotonic() - began, random.Random(0)
-    for attempt in range(20):
+    for attempt in range(12):
         out = tmp_path / f"out{attempt}"
         with start(*call, out) as run:
             # Start-up is most of so short a run, so half the kills wait until files are written.

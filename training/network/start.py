@@ -21,6 +21,8 @@ def from_model(model: NetworkModel, sample: Array) -> UNet:
         if kernel.shape[1] == 12:  # cells of 2 x 2 pixels: row, column, color
             kernel = kernel.reshape(-1, 2, 2, 3, 2, 2).transpose(0, 3, 4, 1, 5, 2)
             kernel = kernel.reshape(-1, 3, 4, 4)
+        outputs, inputs = layer[0].weight.shape[:2]  # The graph has the last layer twice over.
+        kernel, bias = kernel[:outputs, :inputs], bias[:outputs]
         layer[0].weight.data = torch.tensor(kernel, dtype=torch.float32)
         layer[min(len(layer) - 1, 1)].bias.data = torch.tensor(bias, dtype=torch.float32)
     hooks = [layer.register_forward_pre_hook(_unfold) for layer in layers if len(layer) > 1]

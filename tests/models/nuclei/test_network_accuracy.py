@@ -14,7 +14,11 @@ from benchmarks.batches import shifts
         ("tmarker-prostate", {"point_f1": 0.835}, {}),
         ("tmarker-cores", {}, {"percent_error": 4.5}),
         ("bcdata", {"point_f1": 0.85}, {"percent_error": 3, "matched_percent_error": 2.1}),
-        ("deepliif-sample", {"point_f1": 0.775}, {"percent_error": 6.8, "matched_percent_error": 2}),
+        (
+            "deepliif-sample",
+            {"point_f1": 0.775},
+            {"percent_error": 6.8, "matched_percent_error": 2},
+        ),
     ],
 )
 def test_accuracy_on_a_public_set(data, name, least, most):
