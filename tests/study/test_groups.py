@@ -93,6 +93,9 @@ def test_an_arrays_cores_pool_by_its_map_and_compare_by_core(tmp_path):
     )
     own = results.nuclei[results.nuclei.piece.isin(["A1", "A3"])]
     assert_pooled(groups["p"], own)
+    few = hemalum.load_results(tmp_path / "out", columns=["area_um2"])
+    for cells in (few.to_anndata().obs, few.to_geopandas()):
+        assert cells.id[cells.patient == "p"].tolist() == own.id.tolist()
     core = rows(tmp_path / "out/group_zones.csv")[0]
     assert int(core["nuclei"]) == (own.counted & (own.zone == "core")).sum()
 

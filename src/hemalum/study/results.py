@@ -15,6 +15,7 @@ from hemalum.io import exports
 from hemalum.io.corrections import CORRECTED
 from hemalum.io.folder_tables import renamed
 from hemalum.io.ledger import read_ledger
+from hemalum.io.results import read_record
 from hemalum.io.tables import Table, read_table
 
 if TYPE_CHECKING:
@@ -77,11 +78,10 @@ class Results:
         """An `AnnData` of `nuclei`, for scanpy and squidpy. It needs `hemalum[anndata]`.
 
         `X` has the measurements that every nucleus has. `obs` has the other columns, and those of
-        the list of inputs. `obsm["spatial"]` is each centroid in µm, on its own slide.
+        the list and an array's map. `obsm["spatial"]` is each centroid in µm, on its own slide.
         """
         exports.require_extra("anndata")
-        columns = None if self._columns is None else [*self._columns, "x", "y"]
-        nuclei = self._with_listed(_joined(list(self._each(columns)), self.folder))
+        nuclei = self._with_listed(_joined(self._exported("x", "y"), self.folder))
         inputs = self.summary.set_index("name").loc[nuclei["name"].cat.categories]
         for name, source in inputs["mpp_source"].drop_duplicates().items():
             exports.warn_unless_known(name, source)
@@ -93,7 +93,7 @@ class Results:
         Outlines are in full-resolution pixels, as `x` and `y` are, each on its own slide.
         """
         exports.require_extra("geopandas")
-        tables = list(self.iter_nuclei())
+        tables = self._exported()
         rings = [ring for table in tables if len(table) for ring in self._outlines(table)]
         return exports.to_geopandas(self._with_listed(_joined(tables, self.folder)), rings)
 
@@ -143,12 +143,28 @@ class Results:
         except (OSError, ValueError, LookupError) as error:
             raise HemalumError(f"{path} is gone, or is not as hemalum wrote it") from error
 
+    @cached_property
+    def _maps(self) -> dict[str, dict[str, dict[str, str]]]:
+        """Each core's columns in its array's map, for the inputs that have one."""
+        records = {name: read_record(self.folder / name) or {} for name in self._names}
+        arrays = {name: each.get("settings", {}).get("tma") for name, each in records.items()}
+        return {name: tma["map"]["cores"] for name, tma in arrays.items() if tma and tma["map"]}
+
+    def _exported(self, *needed: str) -> list["pd.DataFrame"]:
+        needed += ("piece",) * bool(self._maps)
+        return list(self._each(None if self._columns is None else [*self._columns, *needed]))
+
     def _with_listed(self, nuclei: "pd.DataFrame") -> "pd.DataFrame":
         import pandas as pd
 
-        names = nuclei["name"].cat
-        rows = [renamed(self._listed.get(name, {}), nuclei.columns) for name in names.categories]
-        listed = pd.DataFrame(rows).astype("category").take(names.codes)
+        pieces = nuclei["piece"].astype(str) if self._maps else pd.Series("", nuclei.index)
+        codes, cases = pd.MultiIndex.from_arrays([nuclei["name"], pieces]).factorize()
+        rows = [
+            self._listed.get(name, {}) | self._maps.get(name, {}).get(piece, {})
+            for name, piece in cases
+        ]
+        table = pd.DataFrame([renamed(row, nuclei.columns) for row in rows])
+        listed = table.astype("category").take(codes)
         return nuclei.assign(**{key: column.array for key, column in listed.items()})
 
 
