@@ -24,7 +24,7 @@ def test_nuclei_on_the_other_half():
 def test_cell_types_beat_counting_all_nuclei():
     means = learning.measure("cell-types", learning.halves("bcdata"))
     assert means["point_f1"] > means["point_f1_all_nuclei"]
-    assert means["percent_error"] <= 3.3  # short of the target of 3, as are the true types
+    assert means["percent_error"] <= 3.1
 
 
 def test_cell_types_from_masks_of_glands():
