@@ -51,7 +51,7 @@ def shifts(field: Field, changes: Sequence[str], seed: int = 0) -> dict[str, Shi
 
 def _scored(pixels: Array, mpp: float) -> tuple[float, float]:
     try:
-        result = hemalum.score(pixels, mpp=mpp, cells="all", workers=1)
+        result = hemalum.score(pixels, mpp=mpp, workers=1)
     except hemalum.HemalumError:
         return np.nan, np.nan
     return result.percent_positive or 0, len(result.nuclei)

@@ -20,7 +20,7 @@ def test_a_short_training_on_drawn_glands_learns_and_survives_the_export(monkeyp
         crop = draw_crop(rng, field, as_he=True).turned(rng)
         x, y = crop.centers.astype(int).T
         assert (crop.planes[y, x, 1] > ZERO).mean() > 0.8  # The centers lie on their nuclei.
-        found = model.run(crop.planes, 0) @ model.region[0, :-1]
+        found = model.run(crop.planes[..., :4].copy(), 0) @ model.region[0, :-1]
         for is_tumor, each in odds.items():
             each += found[(crop.region == TUMOR) == is_tumor].tolist()
     assert np.median(odds[True]) > np.percentile(odds[False], 70)

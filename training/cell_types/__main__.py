@@ -46,7 +46,9 @@ def read_sets(data: Path, finder: NucleusModel) -> dict[str, list[Field]]:
     return sets | {DRAWN: list(drawn_fields(np.random.default_rng(0), real, finder, 300))}
 
 
-def batches(sets: Mapping[str, Sequence[Field]], rng: Generator) -> Callable[[], list[Crop]]:
+def batches(
+    sets: Mapping[str, Sequence[Field]], rng: Generator, share_he: float = AS_HE
+) -> Callable[[], list[Crop]]:
     """A function that gives the next batch."""
 
     def one(as_he: bool) -> Crop:
@@ -55,7 +57,7 @@ def batches(sets: Mapping[str, Sequence[Field]], rng: Generator) -> Callable[[],
         return draw_crop(rng, fields[rng.integers(len(fields))], as_he=as_he)
 
     def fresh() -> Crop:
-        as_he = rng.random() < AS_HE
+        as_he = rng.random() < share_he
         return patched(rng, one(as_he), one(as_he)) if rng.random() < PATCHED else one(as_he)
 
     pool: list[Crop] = []
@@ -82,7 +84,7 @@ def train(
     teacher, network, draw = Network(), Network(), batches(sets, rng)
     fit(teacher, batches(plain, rng), steps=steps // 8)
     fit(network, draw, steps=steps, checkpoint=checkpoint)
-    fit(other := deepcopy(network), draw, steps=steps // 4, teacher=teacher)
+    fit(other := deepcopy(network), batches(sets, rng, 0), steps=steps // 3, teacher=teacher)
     return to_model(network, other, [crop for _ in range(8) for crop in draw()])
 
 

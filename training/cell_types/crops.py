@@ -27,7 +27,7 @@ class Stains(NamedTuple):
 
 
 class Crop(NamedTuple):
-    planes: Array
+    planes: Array  # four as they are seen, and four without pigment or pen
     region: Array  # a label for every fourth pixel
     centers: Array
     shapes: Array
@@ -36,7 +36,7 @@ class Crop(NamedTuple):
 
     def turned(self, rng: Generator) -> "Crop":
         """In one of the square's eight symmetries."""
-        seen, region, centers = self.planes.view(np.uint32)[..., 0], self.region, self.centers
+        seen, region, centers = self.planes.view(np.uint64)[..., 0], self.region, self.centers
         if rng.random() < 0.5:
             seen, region, centers = seen.T, region.T, centers[:, ::-1]
         flips = rng.random(2) < 0.5
@@ -68,18 +68,23 @@ def draw_crop(rng: Generator, field: Field, *, as_he: bool) -> Crop:
     labels, shapes, found = _outlined(rng, stains, nearest, field.shapes[rows], marked)
     shapes[:, 0] += 2 * np.log(zoom)
     if as_he:
-        seen = input_planes(labels, shapes, *_he(rng, stains))
+        seen = clean = input_planes(labels, shapes, *_he(rng, stains))
     else:
         density = _counterstain(rng, stains)
         density += _chromogen(rng, stains, nearest, marked) * (density.mean() + 0.02)
-        seen = input_planes(labels, shapes, darkness(density), None)
+        seen = clean = input_planes(labels, shapes, darkness(density), None)
         if rng.random() < 0.1:  # a counterstain that shows nothing but nuclei
             seen[..., 0] = ZERO
+        elif rng.random() < 0.55:
+            density, labels = _soiled(rng, density, labels)
+            seen = input_planes(labels, shapes, darkness(density), None)
     region = warp(field.region + 1)
-    seen.view(np.uint32)[region == 0] = ZERO * 0x01010101
+    seen = np.dstack([seen, clean])
+    seen.view(np.uint64)[region == 0] = ZERO * 0x0101010101010101
 
     centers = (field.centers[rows] - 0.5 - matrix[:, 2]) @ np.linalg.inv(matrix[:, :2]).T + 0.5
     types = field.types[rows]
+    found &= np.bincount(labels.ravel(), minlength=len(found) + 1)[1:] > 0
     kept = found & (types != UNKNOWN) & ((centers > 0) & (centers < SIDE)).all(axis=1)
     region = np.maximum(region[2::4, 2::4], 1) - 1
     return Crop(seen, region, centers[kept].astype(np.float32), shapes[kept], types[kept], as_he)
@@ -179,6 +184,19 @@ def _chromogen(rng: Generator, stains: Stains, nearest: Array, marked: Array) ->
     near = np.clip(1.5 - distance / rng.uniform(1.5, 8), 0, 1)
     pattern = texture if kind < 0.7 else near * (texture if kind < 0.85 else 3 * stains.borders)
     return (stain + where * pattern * _spread(rng, 0.4, 4)) * grains
+
+
+def _soiled(rng: Generator, density: Array, labels: Array) -> tuple[Array, Array]:
+    """With grains of pigment, or with pen or glass over one side, where no nucleus is found."""
+    if rng.random() < 0.45:
+        clumps = np.clip(_noise(rng, 3) - rng.uniform(1, 2.2), 0, 0.5) * 2
+        grains = np.clip(_noise(rng, 0.5) + 0.5, 0, 1)
+        return density + clumps * grains * _spread(rng, 0.2, 0.9), labels
+    side = _noise(rng, 32)
+    covered = side > np.percentile(side[::8, ::8], rng.uniform(45, 90))
+    cover = cv2.GaussianBlur(covered.astype(np.float32), (0, 0), rng.uniform(0.4, 1.2))
+    change = _spread(rng, 0.03, 0.5) if rng.random() < 0.5 else -density
+    return density + cover * change, labels * ~covered
 
 
 def _spread(rng: Generator, low: float, high: float) -> float:

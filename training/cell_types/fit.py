@@ -37,8 +37,9 @@ def fit(
     torch.optim.swa_utils.update_bn(batches, network.encoder)
 
 
-def as_input(crops: Sequence[Crop]) -> Tensor:
-    planes = torch.from_numpy(np.stack([crop.planes for crop in crops])).permute(0, 3, 1, 2)
+def as_input(crops: Sequence[Crop], *, clean: bool = False) -> Tensor:
+    chosen = np.s_[..., 4:] if clean else np.s_[..., :4]
+    planes = torch.from_numpy(np.stack([crop.planes[chosen] for crop in crops])).permute(0, 3, 1, 2)
     return planes.float().sub_(ZERO).div_(UNIT)
 
 
@@ -50,7 +51,7 @@ def _loss(network: Network, crops: Sequence[Crop], teacher: Network | None) -> T
     if teacher and (restained := [crop for crop in crops if not crop.as_he]):
         rows = ~torch.tensor([crop.as_he for crop in crops]).repeat_interleave(counts)
         with torch.no_grad():
-            taught = _answers(teacher, restained)[1]
+            taught = _answers(teacher, restained, clean=True)[1]
         errors = errors.index_put((rows,), -(taught * (shares[rows] + 1e-6).log()).sum(1))
     # The cells of one crop are much alike, so a crowded one does not count in full.
     weights = (counts + 10.0).rsqrt().repeat_interleave(counts)
@@ -62,10 +63,12 @@ def _loss(network: Network, crops: Sequence[Crop], teacher: Network | None) -> T
     return cells - 0.5 * ((right + DOUBT).log() * (region != UNKNOWN)).mean()
 
 
-def _answers(network: Network, crops: Sequence[Crop]) -> tuple[Tensor, Tensor]:
+def _answers(
+    network: Network, crops: Sequence[Crop], *, clean: bool = False
+) -> tuple[Tensor, Tensor]:
     """The map of features, and each cell's probabilities."""
     with fast_arithmetic():
-        features = network.encoder(as_input(crops))
+        features = network.encoder(as_input(crops, clean=clean))
     features = features.float()
     counts = torch.tensor([len(crop.types) for crop in crops])
     places = torch.nn.utils.rnn.pad_sequence([torch.from_numpy(c.centers) for c in crops], True)

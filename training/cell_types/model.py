@@ -18,7 +18,7 @@ from training.graph import End, Graph, quantized
 CLASSES = "tumor", "immune", "stromal"
 REGIONS = TumorRegions(("Other", "Tumor"), (0, 1), 0.5, 0.5, True, False, 2.0, 0.0)
 # Chosen among a few on the Ki-67 sets. A cell on H&E shows enough by itself.
-LEAN, VOTE = (0.0, 0.15), (0.0, 0.5)
+LEAN, VOTE = (0.0, 0.05), (0.0, 0.5)
 
 
 def to_model(he: Network, other: Network, sample: Sequence[Crop]) -> TypeNetwork:
@@ -51,5 +51,5 @@ def _parts(network: Network, sample: Sequence[Crop]) -> tuple[Array, Array, Arra
     )
     hidden[:FEATURES] *= step
     region[:FEATURES] *= step
-    packed = quantized(exact, (crop.planes for crop in sample), *ends)
+    packed = quantized(exact, (crop.planes[..., :4] for crop in sample), *ends)
     return packed, hidden, output, region.ravel()

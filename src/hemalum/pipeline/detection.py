@@ -225,13 +225,14 @@ class Detector:
         window = own.grown(MARGIN).clipped(slide.bounds(downsample))
         rgb = tissue.without_padding(slide.read(window, downsample), window, downsample)
         rgb = self.context.restain(rgb)
-        found = self._find(rgb).measured(self._measures).cells
+        tile = self._find(rgb)
+        x, y = (tile.cells.x + window.x) * downsample, (tile.cells.y + window.y) * downsample
+        # What lies on glass or under ink is dropped first, so that it sways no cell's type.
+        real = tissue.at(tissue.mask, x, y) & (x < slide.width) & (y < slide.height)
+        found = (tile if real.all() else tile.select(real)).measured(self._measures).cells
         owned = found.centered_in(box.relative_to(window))
-        nuclei = found.moved(window.x, window.y, downsample)
-        real = tissue.at(tissue.mask, nuclei.x, nuclei.y)
-        real &= (nuclei.x < slide.width) & (nuclei.y < slide.height)
         lattice = None if self.context.staining == "H&E" else Lattice.of(rgb, window, own)
-        return Seen(nuclei.select(real), owned[real], lattice)
+        return Seen(found.moved(window.x, window.y, downsample), owned, lattice)
 
     def _find(self, rgb: Array) -> Tile:
         return detect(rgb, self._mapper(rgb), self.model, self.context.tissue.glass)

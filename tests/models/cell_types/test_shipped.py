@@ -5,6 +5,7 @@ import pytest
 
 import hemalum
 from benchmarks import cell_types
+from benchmarks.artifacts import read_fields, shifts
 from hemalum.io.models import load_model
 from hemalum.metrics.pixels import dice
 from hemalum.models.cell_types.planes import of_tile
@@ -58,3 +59,8 @@ def test_glands_with_no_training(data):
 def test_the_marker_does_not_move_the_type(data):
     blue, brown = cell_types.restained_shares("bcdata").mean(axis=0)
     assert abs(brown - blue) <= 3
+
+
+def test_pen_at_a_fields_edge_does_not_sway_the_types(data):
+    fields = list(read_fields(data / "bcdata"))[::2]
+    assert np.mean([abs(shifts(field, ["pen"])["pen"].points) for field in fields]) < 2.5

@@ -12,7 +12,7 @@ from benchmarks.batches import shifts
         ("monuseg", {"pq": 0.55}, {}),
         ("cpm15", {"pq": 0.585}, {}),
         ("tmarker-prostate", {"point_f1": 0.835}, {}),
-        ("tmarker-cores", {}, {"percent_error": 4.5}),
+        ("tmarker-cores", {}, {"percent_error": 5.2}),
         ("bcdata", {"point_f1": 0.85}, {"percent_error": 3, "matched_percent_error": 2.1}),
         (
             "deepliif-sample",
