@@ -1,7 +1,8 @@
 """Running ONNX graphs, and refusing those that could read files or run without end."""
 
 from collections.abc import Iterator
-from functools import lru_cache
+from contextlib import suppress
+from functools import cache, lru_cache
 from typing import Any
 
 from hemalum.core.errors import HemalumError
@@ -19,12 +20,26 @@ def session(graph: bytes) -> Any:
     options.enable_mem_pattern = False  # It keeps a block for each size of tile.
     options.log_severity_level = 4
     options.add_session_config_entry("session.load_model_format", "ONNX")
+    options.add_session_config_entry("session.use_env_allocators", "1")
+    _share_memory()
     try:
         return onnxruntime.InferenceSession(
             graph, options, providers=["CPUExecutionProvider"], enable_fallback=False
         )
     except Exception as error:  # ONNX Runtime's errors share no narrower base.
         raise HemalumError(_DAMAGED) from error
+
+
+@cache
+def _share_memory() -> None:
+    """One arena for all networks, since each would else hold its own peak for good."""
+    import onnxruntime as ort
+
+    place = ort.OrtMemoryInfo(
+        "Cpu", ort.OrtAllocatorType.ORT_ARENA_ALLOCATOR, 0, ort.OrtMemType.DEFAULT
+    )
+    with suppress(Exception):  # Another thread, or the user's program, has registered one.
+        ort.create_and_register_allocator(place, ort.OrtArenaCfg(0, 0, -1, -1))
 
 
 def screen(graph: bytes) -> None:
