@@ -8,7 +8,7 @@ from hemalum.core.arrays import Box
 from hemalum.core.errors import HemalumError
 from hemalum.pipeline.context import SlideContext
 from hemalum.pipeline.within import Scope
-from hemalum.scenes.stained import draw_ihc
+from hemalum.scenes.stained import draw_he, draw_ihc
 from hemalum.slides.reader import open_slide
 from tests.datasets import nests, write_geojson, write_image
 
@@ -179,14 +179,14 @@ def test_several_apply_together_and_each_takes_its_own_class(resolve, tmp_path):
 
 
 def test_an_outline_and_a_model_of_types_both_apply():
-    rgb, types = draw_ihc(size=512).rgb, hemalum.load_model("cell-types")
-    every, half = hemalum.score(rgb, mpp=0.5).nuclei, box(0, 0, 256, 512)
-    result = hemalum.score(rgb, mpp=0.5, within=[half, types])
+    rgb, types = draw_he(size=512).rgb, hemalum.load_model("cell-types")
+    every, half = hemalum.find_nuclei(rgb, mpp=0.5).nuclei, box(0, 0, 256, 512)
+    result = hemalum.find_nuclei(rgb, mpp=0.5, within=[half, types])
     assert len(result.nuclei) == (every.x < 256).sum() > result.count
     assert result.count == ((every.x < 256) & (every.type == "tumor")).sum()
     assert result.counted.startswith("nuclei within the given outline and classed as tumor")
     with pytest.raises(HemalumError, match="only one cell-types model"):
-        hemalum.score(rgb, mpp=0.5, within=[types, types])
+        hemalum.find_nuclei(rgb, mpp=0.5, within=[types, types])
 
 
 def test_outlines_with_nothing_in_common_are_an_error():

@@ -99,7 +99,7 @@ def test_an_arrays_cores_pool_by_its_map_and_compare_by_core(tmp_path):
     core = rows(tmp_path / "out/group_zones.csv")[0]
     assert int(core["nuclei"]) == (own.counted & (own.zone == "core")).sum()
 
-    (tmp_path / "ref.csv").write_text("core,percent_positive\nA-1,15\na02,90\nB2,5\n")
+    (tmp_path / "ref.csv").write_text("core,percent_positive\nA-1,25\na02,90\nB2,5\n")
     commands.hemalum("compare", tmp_path / "out", tmp_path / "ref.csv", "-o", tmp_path / "c")
     assert [row["name"] for row in rows(tmp_path / "c/pairs.csv")] == ["tma A1", "tma A2"]
     assert {"name": "tma B2", "reason": "missing in the results"} in rows(

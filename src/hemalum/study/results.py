@@ -203,7 +203,9 @@ def _overruled(nuclei: "pd.DataFrame", corrected: "pd.DataFrame") -> "pd.DataFra
     for name in corrected.columns.intersection(nuclei.columns).difference(["x", "y"]):
         is_word = nuclei[name].dtype == "category"
         column = nuclei[name].astype(object) if is_word else nuclei[name].copy()
-        column.update(corrected[name].astype(column.dtype))
+        new = corrected[name].dropna()
+        new = new[new.index.isin(column.index)]
+        column.loc[new.index] = new.astype(column.dtype)
         nuclei[name] = column.astype("category") if is_word else column
     return nuclei.drop(corrected.index[corrected["excluded"].astype(bool)]).reset_index()
 

@@ -1,4 +1,4 @@
-"""Models trained in this session, and the files that they are saved as."""
+"""Models trained since the server started, and the files that they are saved as."""
 
 import hashlib
 import threading
