@@ -11,6 +11,7 @@ from hemalum.core.arrays import Array
 from hemalum.models.cell_types import planes
 from hemalum.models.cell_types.planes import ZERO, darkness, input_planes
 from training.cell_types.fields import MPP, UNKNOWN, Field
+from training.network.crops import spread
 
 SIDE = 128
 _SHEET = 512
@@ -47,7 +48,7 @@ class Crop(NamedTuple):
 
 def draw_crop(rng: Generator, field: Field, *, as_he: bool) -> Crop:
     """A square at a random place, angle and scale, as H&E or restained as IHC."""
-    zoom = _spread(rng, 0.75, 1.25)
+    zoom = spread(rng, 0.75, 1.25)
     matrix = _placement(rng, field, zoom)
     # Some crops end where their field does, as a camera's picture or a tile would.
     border = cv2.BORDER_REFLECT if rng.random() < 0.6 else cv2.BORDER_CONSTANT
@@ -130,7 +131,7 @@ def _outlined(
 
 def _placement(rng: Generator, field: Field, zoom: float) -> Array:
     """The map from a crop's pixels to the field's."""
-    step, stretch, angle = planes.MPP / MPP / zoom, _spread(rng, 0.9, 1.1), rng.uniform(0, 7)
+    step, stretch, angle = planes.MPP / MPP / zoom, spread(rng, 0.9, 1.1), rng.uniform(0, 7)
     turn = np.array([[np.cos(angle), -np.sin(angle)], [np.sin(angle), np.cos(angle)]])
     linear = turn @ np.diag([stretch, rng.choice([-1, 1]) / stretch]) * step
     size = np.array(field.nearest.shape[::-1])
@@ -143,7 +144,7 @@ def _he(rng: Generator, stains: Stains) -> tuple[Array, Array]:
     eosin = stains.green - stains.red
     red = _photographed(rng, stains.red + eosin * rng.uniform(-0.15, 0.3), 0.08, 0.6)
     ratio = darkness(stains.green) - darkness(stains.red)
-    hue = (ratio - ratio.mean() * rng.uniform(0, 0.7)) * _spread(rng, 0.4, 1.8)
+    hue = (ratio - ratio.mean() * rng.uniform(0, 0.7)) * spread(rng, 0.4, 1.8)
     hue += rng.uniform(-0.1, 0.4) * np.minimum(red, 1)
     return darkness(red), darkness(red) + hue
 
@@ -157,10 +158,10 @@ def _counterstain(rng: Generator, stains: Stains) -> Array:
 def _photographed(rng: Generator, density: Array, palest: float, darkest: float) -> Array:
     """With another strength, contrast, focus and noise."""
     density = np.maximum(density - rng.uniform(0, 0.5) * density.mean(), 1e-3)
-    density **= _spread(rng, 0.8, 1.7)
-    density *= _spread(rng, palest, darkest) / density.mean()
+    density **= spread(rng, 0.8, 1.7)
+    density *= spread(rng, palest, darkest) / density.mean()
     density += rng.uniform(-1, 0.8) * (density - cv2.GaussianBlur(density, (3, 3), 0.8))
-    density += _noise(rng, 0.5) * _spread(rng, 0.001, 0.008) + rng.uniform(-0.01, 0.03)
+    density += _noise(rng, 0.5) * spread(rng, 0.001, 0.008) + rng.uniform(-0.01, 0.03)
     return np.maximum(density, 0)
 
 
@@ -171,7 +172,7 @@ def _chromogen(rng: Generator, stains: Stains, nearest: Array, marked: Array) ->
     def each(values: Array) -> Array:
         return np.append(0, values).astype(np.float32).take(nearest)
 
-    level = marked * _spread(rng, 1, 12) * np.exp(rng.normal(0, 0.5, len(marked)))
+    level = marked * spread(rng, 1, 12) * np.exp(rng.normal(0, 0.5, len(marked)))
     stain = each(level) * np.exp(np.minimum(distance, 12) / -rng.uniform(0.3, 1.4))
     kind = rng.random()
     if kind < 0.6:
@@ -183,7 +184,7 @@ def _chromogen(rng: Generator, stains: Stains, nearest: Array, marked: Array) ->
     texture = np.minimum(stains.green / (stains.green.mean() + 0.01), 1.5)
     near = np.clip(1.5 - distance / rng.uniform(1.5, 8), 0, 1)
     pattern = texture if kind < 0.7 else near * (texture if kind < 0.85 else 3 * stains.borders)
-    return (stain + where * pattern * _spread(rng, 0.4, 4)) * grains
+    return (stain + where * pattern * spread(rng, 0.4, 4)) * grains
 
 
 def _soiled(rng: Generator, density: Array, labels: Array) -> tuple[Array, Array]:
@@ -191,16 +192,12 @@ def _soiled(rng: Generator, density: Array, labels: Array) -> tuple[Array, Array
     if rng.random() < 0.45:
         clumps = np.clip(_noise(rng, 3) - rng.uniform(1, 2.2), 0, 0.5) * 2
         grains = np.clip(_noise(rng, 0.5) + 0.5, 0, 1)
-        return density + clumps * grains * _spread(rng, 0.2, 0.9), labels
+        return density + clumps * grains * spread(rng, 0.2, 0.9), labels
     side = _noise(rng, 32)
     covered = side > np.percentile(side[::8, ::8], rng.uniform(45, 90))
     cover = cv2.GaussianBlur(covered.astype(np.float32), (0, 0), rng.uniform(0.4, 1.2))
-    change = _spread(rng, 0.03, 0.5) if rng.random() < 0.5 else -density
+    change = spread(rng, 0.03, 0.5) if rng.random() < 0.5 else -density
     return density + cover * change, labels * ~covered
-
-
-def _spread(rng: Generator, low: float, high: float) -> float:
-    return float(low * (high / low) ** rng.random())
 
 
 def _noise(rng: Generator, grain: float) -> Array:

@@ -10,7 +10,8 @@ from hemalum.color.discriminant import class_means
 from hemalum.color.referee import BLOOD, DYE, EOSINOPHILIC, LUMEN, NUCLEI
 from hemalum.core.arrays import RGB, Array
 from training.components.fields import UNKNOWN, Field, with_lumen
-from training.survey.chance import clouds, grain, hue, spread
+from training.network.crops import spread
+from training.survey.chance import clouds, grain, hue
 from training.survey.staining import HEMATOXYLIN, lamp, light_through, saved, sensed
 
 # Extreme hues of eosin, as scanners show it: from brick red to magenta.

@@ -7,7 +7,8 @@ import numpy as np
 from numpy.random import Generator
 
 from hemalum.core.arrays import Array
-from training.survey.chance import across_arc, clouds, hue, spread
+from training.network.crops import spread
+from training.survey.chance import across_arc, clouds, hue
 
 # Marker pens and margin dyes, as red, green and blue density.
 PENS = (

@@ -8,11 +8,7 @@ import numpy as np
 from numpy.random import Generator
 
 from hemalum.core.arrays import Array
-
-
-def spread(rng: Generator, low: float, high: float) -> float:
-    """A number whose logarithm is uniform."""
-    return low * (high / low) ** rng.random()
+from training.network.crops import spread
 
 
 def grain(rng: Generator, side: int) -> Array:

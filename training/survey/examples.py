@@ -10,8 +10,9 @@ from hemalum.core.arrays import RGB, Array
 from hemalum.models.survey.inputs import SQUARE, palette, scale_input
 from hemalum.stains.staining import KINDS
 from hemalum.tissue.cover import GLASS, INK, OVERLAY, TISSUE
+from training.network.crops import spread
 from training.survey import artifacts
-from training.survey.chance import across_arc, clouds, grain, hue, spread
+from training.survey.chance import across_arc, clouds, grain, hue
 from training.survey.staining import Stainer, lamp, light_through, saved, sensed
 
 SIDE = 128

@@ -7,8 +7,9 @@ import numpy as np
 from numpy.random import Generator
 
 from hemalum.core.arrays import RGB, Array
+from training.network.crops import spread
 from training.survey import textures as planes
-from training.survey.chance import clouds, grain, hue, spread
+from training.survey.chance import clouds, grain, hue
 from training.survey.textures import BODY, CYTOPLASM, MEMBRANE, NUCLEI, OWN, PLANES, SECTION, STROMA
 
 # Extreme hues, as red, green and blue density. A lab's stain lies between them.

@@ -10,7 +10,7 @@ from numpy.random import Generator
 from hemalum.core.arrays import RGB, Array
 from hemalum.tissue.cover import GLASS, INK, OVERLAY, TISSUE
 from hemalum.tissue.morphology import dilate, erode
-from training.survey.chance import spread
+from training.network.crops import spread
 from training.survey.examples import bits
 from training.survey.staining import lamp, saved
 

@@ -58,3 +58,16 @@ def fill(spans: Ragged, shape: tuple[int, ...], values: Array) -> Array:
     # Neighbors from two tiles may share a pixel, which then goes to the first.
     edges = np.maximum.accumulate(edges)
     return np.repeat(levels, np.diff(edges, prepend=0, append=shape[0] * shape[1])).reshape(shape)
+
+
+def interpolated(image: Array, x: Array, y: Array) -> Array:
+    """An image's values at points, bilinearly. The first pixel's center is 0.5, 0.5."""
+    height, width = image.shape[:2]
+    x, y = np.clip(x - 0.5, 0, width - 1), np.clip(y - 0.5, 0, height - 1)
+    left, top = x.astype(np.int32), y.astype(np.int32)
+    right, bottom = np.minimum(left + 1, width - 1), np.minimum(top + 1, height - 1)
+    shape = len(x), *[1] * (image.ndim - 2)
+    across, down = (part.astype(np.float32).reshape(shape) for part in (x - left, y - top))
+    upper = image[top, left] * (1 - across) + image[top, right] * across
+    lower = image[bottom, left] * (1 - across) + image[bottom, right] * across
+    return upper * (1 - down) + lower * down

@@ -107,11 +107,11 @@ def _name(ledger: Ledger, unnamed: Sequence[Entry], endings: Sequence[str]) -> N
     """Give each entry a name that nothing else has. A dropped entry makes way."""
 
     def owned(entries: Sequence[Entry]) -> set[str]:
-        return {_folded(entry.name + end) for entry in entries if entry.name for end in endings}
+        return {folded(entry.name + end) for entry in entries if entry.name for end in endings}
 
     def give(entry: Entry, stem: str) -> None:
         name = stem
-        while any(_folded(name + ending) in taken for ending in endings):
+        while any(folded(name + ending) in taken for ending in endings):
             tries[stem] += 1
             name = f"{stem}-{tries[stem] + 1}"
         if entry.name not in ("", name):
@@ -120,7 +120,7 @@ def _name(ledger: Ledger, unnamed: Sequence[Entry], endings: Sequence[str]) -> N
         taken.update(owned([entry]))
 
     tries: Counter[str] = Counter()
-    taken = {_folded(path.name) for path in ledger.folder.iterdir()} | owned(ledger.entries)
+    taken = {folded(path.name) for path in ledger.folder.iterdir()} | owned(ledger.entries)
     taken = taken - owned(unnamed) - owned(ledger.dropped) | {*TABLES, PAGE}
     for entry in unnamed:
         give(entry, _stem(entry))
@@ -145,6 +145,6 @@ def _stem(entry: Entry) -> str:
     return f"{name}-scene-{entry.scene}" if entry.scene else name
 
 
-def _folded(name: str) -> str:
+def folded(name: str) -> str:
     # Names that differ only in case or in how accents are stored collide on macOS and Windows.
     return unicodedata.normalize("NFC", name).casefold()

@@ -29,7 +29,7 @@ def write_tables(cells: SlideCells, folder: Path) -> None:
 def write_arrays(cells: SlideCells, sought: TumorGrid | None, folder: Path) -> None:
     """Write `cells.npz`."""
     context, analyzed = cells.context, cells.analyzed
-    slide, selection, downsample = context.slide, context.selection, context.tissue.downsample
+    selection, downsample = context.selection, context.tissue.downsample
     parts = selection.parts if selection else ()
     spans = [Ragged.of(np.zeros((0, 3), np.int32), np.zeros(1, int))] * len(parts)
     whole = Box(0, 0, *analyzed.shape[::-1])
@@ -50,7 +50,7 @@ def write_arrays(cells: SlideCells, sought: TumorGrid | None, folder: Path) -> N
         np.array([part.type_index for part in parts], int),
         Ragged.concatenate([spans_of(analyzed, 1), pieces, *spans]),
         downsample,
-        slide.width * slide.height * ((slide.mpp or np.nan) / 1000) ** 2 / analyzed.size,
+        context.pixel_mm2,
         cells.detector.mpp,
         cells.widen,
         sought,

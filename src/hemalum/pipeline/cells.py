@@ -19,9 +19,10 @@ from hemalum.pipeline.detection import Batch, Detector
 from hemalum.pipeline.job import Outcome
 from hemalum.pipeline.stained_area import stained_share
 from hemalum.pipeline.tally import Counts, Tally, areas_of
-from hemalum.scoring.counting import GRADES, TUMOR, Counting, count_cells
+from hemalum.scoring.counting import GRADES, TUMOR, Counting, count_by_group, count_cells
 
 ALL = "all"
+_COUNTED_BY = ("counted", "type_index", "grade")
 _HELD = ("x", "y", "type_index", "grade")  # in memory for the whole slide, beside what is added
 
 
@@ -59,20 +60,21 @@ class SlideCells:
     def with_columns(self, **columns: Array) -> "SlideCells":
         return replace(self, points=self.points.with_columns(**columns))
 
-    def counts(self, rows: Array | slice = slice(None)) -> Array:
+    def counts(self, rows: Array) -> Array:
         """The counts of some rows of `points`, as `Counting` takes them."""
-        inside, keys = ~self.points["_outside"][rows], ("counted", "type_index", "grade")
-        counted, types, grades = (self.points[key][rows][inside] for key in keys)
+        inside = ~self.points["_outside"][rows]
+        counted, types, grades = (self.points[key][rows][inside] for key in _COUNTED_BY)
         return count_cells(counted, types, grades, len(self.counting.types))
 
     @cached_property
     def tally(self) -> Tally:
         tally = Tally(self.context, 2, len(self.counting.types), GRADES)
-        order = np.argsort(self.points.piece, kind="stable")
-        ends = np.bincount(self.points.piece).cumsum()
-        pieces = dict(enumerate(map(self.counts, np.split(order, ends)[1:-1])))
+        inside = ~self.points["_outside"]
+        piece, counted, types, grades = (self.points[k][inside] for k in ("piece", *_COUNTED_BY))
+        groups = len(tally.by_piece) + 1  # the first holds the cells of no piece
+        pieces = count_by_group(piece, groups, counted, types, grades, len(self.counting.types))
         parts = {part: self.counts(rows) for part, rows in self.members.items()}
-        tally.add(Counts(self.counts(), pieces, parts))
+        tally.add(Counts(pieces.sum(axis=0), dict(enumerate(pieces[1:])), parts))
         return tally
 
     def outcome(self) -> Outcome:

@@ -127,6 +127,14 @@ class SlideContext:
         share = np.count_nonzero(self.analyzed) / self.analyzed.size
         return share * self.slide.width * self.slide.height * (self.slide.mpp / 1000) ** 2
 
+    @property
+    def pixel_mm2(self) -> float:
+        """The area of a pixel of the overview; NaN where `area` is None."""
+        slide = self.slide
+        return (
+            slide.width * slide.height * ((slide.mpp or np.nan) / 1000) ** 2 / self.tissue.mask.size
+        )
+
     def wants(self, box: Box, downsample: float = 1.0) -> bool:
         """Whether a tile holds anything to analyze."""
         return self.tissue.touches(box, downsample) and (

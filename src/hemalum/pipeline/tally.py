@@ -68,5 +68,4 @@ def areas_of(context: SlideContext, analyzed: Mask) -> list[float | None]:
     pieces = np.bincount(context.pieces.labels[analyzed])[1:]
     by_part = {part: (analyzed[window] & inside).sum() for part, window, inside in parts}
     tally.add(Counts(analyzed.sum(), dict(enumerate(pieces)), by_part))
-    pixel = slide.width * slide.height * (slide.mpp / 1000) ** 2 / analyzed.size
-    return (tally.rows * pixel).tolist()
+    return (tally.rows * context.pixel_mm2).tolist()

@@ -8,6 +8,7 @@ import cv2
 import numpy as np
 
 from hemalum.core.arrays import Array, Mask
+from hemalum.core.raster import interpolated
 from hemalum.tissue.morphology import fill_holes
 
 STEP_MICRONS = 8.0  # about a nucleus
@@ -57,13 +58,7 @@ def interpolate(plane: Array, x: Array, y: Array) -> Array:
     """The values of a plane of distances at points, in steps from its top left corner."""
     if np.isinf(plane[0, 0]):
         return np.full(len(x), plane[0, 0])
-    height, width = plane.shape
-    x, y = (x - 0.5).clip(0, width - 1), (y - 0.5).clip(0, height - 1)
-    left, top = x.astype(np.int32), y.astype(np.int32)
-    right, bottom = np.minimum(left + 1, width - 1), np.minimum(top + 1, height - 1)
-    across, down = (x - left).astype(np.float32), (y - top).astype(np.float32)
-    upper, lower = (plane[r, left] * (1 - across) + plane[r, right] * across for r in (top, bottom))
-    return upper * (1 - down) + lower * down
+    return interpolated(plane, x, y)
 
 
 def _counts(places: Array, shape: tuple[int, ...]) -> Array:

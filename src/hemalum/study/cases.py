@@ -2,7 +2,6 @@
 
 import os
 import re
-import unicodedata
 from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -11,6 +10,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from hemalum.core.errors import HemalumError
+from hemalum.io.claims import folded
 from hemalum.io.tables import Table, read_grid, read_table
 from hemalum.study.members import grouped_by
 
@@ -129,7 +129,7 @@ def _match(ours: Sequence[Case], theirs: Sequence[Case]) -> list[tuple[int, int]
     spellings: list[Callable[[Case], str]] = [
         lambda case: case.path,
         lambda case: case.name,
-        lambda case: _folded(case.name),
+        lambda case: folded(case.name),
         lambda case: _loose(case.path or case.name),
     ]
     pairs: dict[int, int] = {}
@@ -162,14 +162,10 @@ def _refuse_repeats(side: Side) -> None:
         seen.add(case)
 
 
-def _folded(name: str) -> str:
-    return unicodedata.normalize("NFC", name).casefold()
-
-
 def _loose(name: str) -> str:
     """Without folder and file type, or the zeros that a spreadsheet takes off `007`."""
-    stem = _SUFFIX.sub("", _folded(name))
-    if stem != _folded(name):  # only a file has a folder; `1234/21` is a case number
+    stem = _SUFFIX.sub("", folded(name))
+    if stem != folded(name):  # only a file has a folder; `1234/21` is a case number
         stem = re.split(r"[\\/]", stem)[-1]
     return (stem.lstrip("0") or "0") if stem.isdecimal() else stem
 

@@ -11,6 +11,7 @@ from hemalum.core.arrays import Array
 from hemalum.core.cells import CellTable
 from hemalum.core.errors import HemalumError
 from hemalum.core.measure import Tile
+from hemalum.core.raster import interpolated
 from hemalum.models import onnx
 from hemalum.models.cell_types import planes
 from hemalum.models.cell_types.model import CellTypeModel
@@ -68,7 +69,7 @@ class TypeNetwork(CellTypeModel):
         cells, scale, half = tile.cells, tile.mpp / STEP, self._half(staining)
         found = self.run(planes.of_tile(tile, as_he=not half), half)
         rows = np.zeros((len(cells), 2, HALF), np.float32)
-        rows[:, half, :CHANNELS] = _interpolated(found, cells.x * scale, cells.y * scale)
+        rows[:, half, :CHANNELS] = interpolated(found, cells.x * scale, cells.y * scale)
         rows[:, half, CHANNELS:-1], rows[:, half, -1] = planes.shapes(cells, tile.mpp), 1
         return rows.reshape(len(cells), -1)
 
@@ -132,17 +133,5 @@ def _mean_around(values: Array, cells: CellTable, mpp: float) -> Array:
     sums = np.zeros((int(y.max()) + 2, int(x.max()) + 2, 2), np.float32)
     np.add.at(sums, (y.astype(int), x.astype(int)), np.column_stack([values, np.ones_like(values)]))
     spread = cv2.GaussianBlur(sums, (0, 0), _VOTERS / _SQUARE, borderType=cv2.BORDER_CONSTANT)
-    total, count = _interpolated(spread, x, y).T
+    total, count = interpolated(spread, x, y).T
     return total / count
-
-
-def _interpolated(image: Array, x: Array, y: Array) -> Array:
-    """The channels of an image at points, as float32. The first pixel's center is 0.5, 0.5."""
-    height, width = image.shape[:2]
-    x, y = np.clip(x - 0.5, 0, width - 1), np.clip(y - 0.5, 0, height - 1)
-    left, top = x.astype(np.intp), y.astype(np.intp)
-    right, bottom = np.minimum(left + 1, width - 1), np.minimum(top + 1, height - 1)
-    across, down = (part.astype(np.float32)[:, None] for part in (x - left, y - top))
-    upper = image[top, left] * (1 - across) + image[top, right] * across
-    lower = image[bottom, left] * (1 - across) + image[bottom, right] * across
-    return upper * (1 - down) + lower * down
